@@ -7,6 +7,7 @@ pub(crate) mod history;
 pub(crate) mod journal;
 mod kind;
 mod shared;
+mod shortcomings;
 #[cfg(test)]
 mod tests;
 
@@ -35,6 +36,9 @@ pub(crate) struct Run {
     /// The version of the harness.
     #[serde(default)]
     pub harness: String,
+    /// The version of the generated data. Digests of runs with different versions say nothing about each other.
+    #[serde(default = "first_data_version")]
+    pub data_version: u32,
     /// RFC 3339, in UTC.
     #[serde(default)]
     pub started: String,
@@ -60,6 +64,10 @@ pub(crate) struct Run {
     pub effort: Option<Effort>,
     pub devices: Vec<Device>,
     pub results: Vec<TestResult>,
+}
+
+fn first_data_version() -> u32 {
+    1
 }
 
 /// What a later merge must know of a run that went into this one.
@@ -346,20 +354,5 @@ impl TestResult {
 impl Run {
     pub(crate) fn count(&self, status: Status) -> usize {
         self.results.iter().filter(|result| result.status == status).count()
-    }
-
-    /// Why the run is not green even where no test failed.
-    pub(crate) fn shortcomings(&self) -> Vec<String> {
-        let idle = self.count(Status::Pass) + self.count(Status::Fail) == 0;
-        let own = [
-            (!self.complete).then_some("the run did not finish"),
-            idle.then_some(match self.shard.filter(|_| self.complete && self.results.is_empty()) {
-                Some(_) => {
-                    "this shard is empty, since there are more shards than problems; `harness merge` accepts that"
-                }
-                None => "no test passed, so the run proves nothing",
-            }),
-        ];
-        self.unmet.iter().cloned().chain(own.into_iter().flatten().map(str::to_owned)).collect()
     }
 }

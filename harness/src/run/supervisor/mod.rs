@@ -138,6 +138,7 @@ impl Supervisor<'_> {
             shard: self.schedule.shard,
             selection: self.schedule.selection.clone(),
             harness: env!("CARGO_PKG_VERSION").to_owned(),
+            data_version: oracle::DATA_VERSION,
             started: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
             devices: devices.iter().map(|device| device.record.clone()).collect(),
             ..Run::default()
