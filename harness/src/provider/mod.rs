@@ -5,6 +5,7 @@ mod compile;
 pub(crate) mod cudnn;
 pub(crate) mod custom;
 pub(crate) mod kernel;
+mod manual;
 mod session;
 pub(crate) mod shortlist;
 pub(crate) mod staged;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::algorithm::{Algorithm, Family, Library, Math, Pin, Selector};
 pub(crate) use self::compile::{Build, Form, INCLUDE_PATH, Target, cache_folder};
+pub(crate) use self::manual::Platform;
 pub(crate) use self::session::{Queue, Session};
 
 /// What the address of a tensor with no offset is a multiple of.
@@ -144,6 +146,11 @@ pub(crate) struct Candidate {
 pub(crate) trait Provider {
     /// Declines what can be told without a device or a library.
     fn check(&self, selector: &Selector, arch: u32) -> Result<()>;
+
+    /// Whether the library's manual promises that some algorithm runs the problem, once `check` has accepted it.
+    fn is_promised(&self, _platform: Platform) -> bool {
+        false
+    }
 
     /// The algorithms that support the problem here.
     fn candidates(&self, session: &Session) -> Result<Vec<Candidate>>;

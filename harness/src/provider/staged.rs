@@ -3,7 +3,7 @@
 use gpu::{DeviceBuffer, DevicePointer};
 
 use super::{
-    ALIGNMENT, Candidate, Choice, Plan, Pointers, Provider, Queue, Request, Result, Selector, Session, Tensor,
+    ALIGNMENT, Candidate, Choice, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session, Tensor,
 };
 
 /// Work whose algorithm the case does not choose.
@@ -68,6 +68,10 @@ impl Provider for Staged<'_> {
     fn check(&self, selector: &Selector, arch: u32) -> Result<()> {
         self.main.check(selector, arch)?;
         self.others().try_for_each(|stage| stage.provider.check(&stage.selector, arch))
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        self.main.is_promised(platform)
     }
 
     fn candidates(&self, session: &Session) -> Result<Vec<Candidate>> {

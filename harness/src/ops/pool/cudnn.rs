@@ -11,7 +11,7 @@ use super::{Mode, Pool};
 use crate::ops::conv::{Axis, spatial};
 use crate::provider::cudnn::{GraphProblem, GraphProvider, LegacyProblem, SingleCall, declined, not_executed};
 use crate::provider::staged::{Stage, Staged};
-use crate::provider::{self, Choice, Error, Math, Plan, Pointers, Provider, Queue, Result, Selector, Tensor};
+use crate::provider::{self, Choice, Error, Math, Plan, Platform, Pointers, Provider, Queue, Result, Selector, Tensor};
 
 /// Where in its window each maximum lies.
 const INDICES: &str = "indices";
@@ -82,6 +82,14 @@ impl Pool {
         self.pooling.geometry.axes.iter().any(|axis| axis.pad_before != axis.pad_after)
     }
 
+    /// Whether it is a call that frameworks make: one dtype, one layout, and padding of at most half a window.
+    fn is_ordinary(&self) -> bool {
+        let (axes, dtype) = (&self.pooling.geometry.axes, self.inputs[0].layout.dtype);
+        let order = spatial::axis_order(axes.len() + 2, self.channels_last);
+        self.inputs.iter().chain(&self.outputs).all(|it| it.layout.dtype == dtype && it.is_ordinary_in(&order))
+            && axes.iter().all(|axis| axis.pad_before == axis.pad_after && axis.pad_before <= axis.filter / 2)
+    }
+
     fn precision(&self) -> Precision {
         Precision::strict(self.inputs[0].layout.dtype)
     }
@@ -124,6 +132,17 @@ impl GraphProblem for Pass<'_> {
             return Err(Error::unsupported("cuDNN pools with uneven padding only where channels are last"));
         }
         Ok(())
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        let (pool, x) = (self.pool, &self.pool.inputs[0].layout);
+        platform.arch >= 80
+            && platform.release >= (9, 0)
+            && pool.is_ordinary()
+            && pool.has_channels_last()
+            && x.dtype != DType::F64
+            && x.shape.len() == 4
+            && x.shape[1].is_multiple_of(8)
     }
 
     fn nodes(&self, _: Cudnn) -> Result<Vec<Node>> {
@@ -172,6 +191,10 @@ impl LegacyProblem for Pass<'_> {
             return Ok(());
         };
         Err(Error::unsupported(format!("cuDNN's legacy API {complaint}")))
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        platform.has(self.pool.inputs[0].layout.dtype) && self.pool.is_ordinary()
     }
 
     fn plan(&self, cudnn: Cudnn, _: Option<&Handle>) -> Result<Box<dyn Plan>> {

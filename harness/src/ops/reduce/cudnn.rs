@@ -11,7 +11,7 @@ use super::Reduce;
 use crate::ops::Fields;
 use crate::ops::softmax::axes::{self, Axis};
 use crate::provider::cudnn::{GraphProblem, LegacyProblem, data_type, declined, not_executed};
-use crate::provider::{Choice, Error, Math, Plan, Pointers, Queue, Result};
+use crate::provider::{Choice, Error, Math, Plan, Platform, Pointers, Queue, Result};
 use crate::yaml::Errors;
 
 const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
@@ -68,6 +68,11 @@ impl GraphProblem for &Reduce {
         self.graph_axes().map(drop)
     }
 
+    /// The manual lists reductions only after a convolution or a product.
+    fn is_promised(&self, _: Platform) -> bool {
+        false
+    }
+
     fn nodes(&self, _: Cudnn) -> Result<Vec<Node>> {
         let [x, y] = self.describe(&self.graph_axes()?, &CHANNELS_LAST);
         Ok(vec![Node::reduction(self.mode, self.compute_type(), x, y)])
@@ -105,6 +110,10 @@ impl LegacyProblem for &Reduce {
         // It answers BAD_PARAM, and only when it is run.
         require(self.shape.rows().length > 1, "the legacy API does not reduce an axis of size 1")?;
         require(axes::merge(&self.axes()).len() <= MOST_AXES, "the legacy API has too few axes for these strides")
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        platform.has(self.dtype()) && self.inputs[0].is_ordinary_by_rows() && self.output.is_ordinary_by_rows()
     }
 
     fn plan(&self, cudnn: Cudnn, handle: Option<&Handle>) -> Result<Box<dyn Plan>> {

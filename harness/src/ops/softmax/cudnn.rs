@@ -12,7 +12,7 @@ use super::axes::{self, Axis};
 use crate::provider::cudnn::{LegacyProblem, SingleCall, declined, not_executed};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{
-    Candidate, Choice, Error, Plan, Pointers, Provider, Queue, Request, Result, Selector, Session, Tensor,
+    Candidate, Choice, Error, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session, Tensor,
 };
 
 pub(super) struct NoGraph;
@@ -92,6 +92,10 @@ impl LegacyProblem for Call<'_> {
             return Err(Error::unsupported("the legacy API's softmax takes only tensors of one dtype"));
         }
         self.axes().map(drop)
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        platform.has(self.from.layout.dtype) && self.from.is_ordinary_by_rows() && self.to.is_ordinary_by_rows()
     }
 
     fn plan(&self, cudnn: Cudnn, _: Option<&Handle>) -> Result<Box<dyn Plan>> {

@@ -11,7 +11,7 @@ use super::search::Search;
 use super::{declined, load, not_executed};
 use crate::provider::shortlist::not_planned;
 use crate::provider::{
-    Candidate, Choice, Error, Math, Plan, Pointers, Provider, Queue, Request, Result, Selector, Session,
+    Candidate, Choice, Error, Math, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session,
 };
 
 pub(crate) trait GraphProblem {
@@ -19,6 +19,9 @@ pub(crate) trait GraphProblem {
     fn check(&self) -> Result<()> {
         Ok(())
     }
+
+    /// As [`Provider::is_promised`].
+    fn is_promised(&self, platform: Platform) -> bool;
 
     fn nodes(&self, cudnn: Cudnn) -> Result<Vec<Node>>;
 
@@ -51,6 +54,10 @@ impl<P: GraphProblem> Provider for GraphProvider<P> {
         self.0.check()
     }
 
+    fn is_promised(&self, platform: Platform) -> bool {
+        self.0.is_promised(platform)
+    }
+
     fn candidates(&self, session: &Session) -> Result<Vec<Candidate>> {
         let candidate = |(index, plan): (i64, gpu::Result<GraphPlan>)| Candidate {
             selector: Selector::Engine(index),
@@ -66,9 +73,7 @@ impl<P: GraphProblem> Provider for GraphProvider<P> {
             }
             _ => search.choose(request, &session.tried),
         });
-        let mut plan = plan.map_err(|error| not_planned(request, error))?;
-        plan.promised = matches!(request.selector, Selector::Heuristic | Selector::Benchmark);
-        Ok(Box::new(plan))
+        Ok(Box::new(plan.map_err(|error| not_planned(request, error))?))
     }
 
     fn dry_run(&self, profile: &str, request: &Request) -> Result<Vec<Choice>> {
@@ -86,7 +91,6 @@ impl<P: GraphProblem> Provider for GraphProvider<P> {
 pub(super) struct GraphPlan {
     plan: gpu::cudnn::Plan,
     tensor_names: Vec<&'static str>,
-    pub promised: bool,
     pub choice: Choice,
 }
 
@@ -104,7 +108,7 @@ impl GraphPlan {
             precision: problem.precision(notes),
             deterministic: !config.notes.nondeterministic,
         };
-        Ok(Self { plan, tensor_names: problem.tensor_names(), promised: false, choice })
+        Ok(Self { plan, tensor_names: problem.tensor_names(), choice })
     }
 }
 
@@ -120,6 +124,7 @@ impl Plan for GraphPlan {
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, workspace: DevicePointer) -> Result<()> {
         let pointers = (0..).zip(&self.tensor_names).map(|(id, name)| Ok((id, tensors.get(name)?)));
         let pointers = pointers.collect::<std::result::Result<Vec<_>, Error>>()?;
-        self.plan.execute(&*queue.cudnn()?, &pointers, workspace).map_err(|error| not_executed(error, self.promised))
+        // Building the plan was cuDNN's check of support.
+        self.plan.execute(&*queue.cudnn()?, &pointers, workspace).map_err(|error| not_executed(error, true))
     }
 }

@@ -12,6 +12,7 @@ use crate::provider::{Error, Pin, Request, Result, Selector, Tried};
 
 /// How many settings of its knobs to offer an engine that refuses its own defaults.
 const MOST_SETTINGS: usize = 64;
+const COMPILATION_FAILED: &str = "CUDNN_STATUS_INTERNAL_ERROR_COMPILATION_FAILED";
 
 pub(super) struct Search<'a> {
     pub graph: Graph,
@@ -23,7 +24,10 @@ impl Search<'_> {
     pub(super) fn choose(&self, request: &Request, tried: &RefCell<Vec<Tried>>) -> Result<GraphPlan> {
         let plan = match (request.pin, request.selector) {
             (Some(pin), _) => self.pinned(pin)?,
-            (None, Selector::Engine(index)) => self.engine(*index, &self.suggestions()?).map_err(not_built)?,
+            (None, Selector::Engine(index)) => {
+                let suggestions = self.suggestions()?;
+                self.engine(*index, &suggestions).map_err(|error| not_built(error, *index, &suggestions))?
+            }
             (None, Selector::Heuristic) => self.permitted(request, 1, tried)?.into_plans().swap_remove(0),
             (None, other) => return Err(Error::Internal(format!("{other:?} names no single engine"))),
         };
@@ -47,10 +51,7 @@ impl Search<'_> {
                 continue;
             }
             match GraphPlan::new(config, self.problem) {
-                Ok(mut plan) => {
-                    plan.promised = true;
-                    list.offer(plan);
-                }
+                Ok(plan) => list.offer(plan),
                 Err(error) => {
                     list.note(&engine, &knobs(config), &error.status, None);
                     errors.push(error);
@@ -69,15 +70,13 @@ impl Search<'_> {
         Err(no_engine(errors.into_iter(), &format!("cuDNN suggests no engine{permitted}")))
     }
 
-    /// Each engine that builds, whatever its precision, and each that was suggested and fails to. Heuristics leave
-    /// engines out, so this goes by index, and any other engine's error only means that it is not for this problem.
+    /// Each engine that builds, whatever its precision, and each that is at fault. Heuristics leave engines out, so
+    /// this goes by index.
     pub(super) fn every_engine(&self) -> Result<Vec<(i64, gpu::Result<GraphPlan>)>> {
         let suggestions = self.suggestions()?;
         let mut engines: Vec<_> =
             (0..self.graph.engine_count()?).map(|index| (index, self.engine(index, &suggestions))).collect();
-        engines.retain(|(index, plan)| {
-            plan.as_ref().err().is_none_or(|error| is_fault(error) && suggestions.iter().any(|it| it.engine == *index))
-        });
+        engines.retain(|(index, plan)| plan.as_ref().err().is_none_or(|it| is_engine_fault(it, *index, &suggestions)));
         if engines.iter().all(|(_, plan)| plan.is_err()) {
             return Err(no_engine(
                 engines.into_iter().filter_map(|(_, plan)| plan.err()),
@@ -107,8 +106,10 @@ impl Search<'_> {
     /// An engine with the knobs that the heuristics suggest for it, else its defaults, else the first that it takes.
     fn engine(&self, index: i64, suggestions: &[Config]) -> gpu::Result<GraphPlan> {
         let plan = |config: &Config| GraphPlan::new(config, self.problem);
-        if let Some(plan) = suggestions.iter().filter(|it| it.engine == index).find_map(|it| plan(it).ok()) {
-            return Ok(plan);
+        let mut suggested = suggestions.iter().filter(|it| it.engine == index).map(plan);
+        // Other knobs that build must not hide a fault in those that a framework would get.
+        if let Some(answer) = suggested.find(|answer| answer.as_ref().err().is_none_or(is_fault)) {
+            return answer;
         }
         let config = self.graph.config(index, &[]).or_else(|refusal| {
             let knobs = self.graph.knobs(index)?;
@@ -134,14 +135,19 @@ fn no_engine(errors: impl Iterator<Item = gpu::Error>, otherwise: &str) -> Error
     )
 }
 
-/// An engine that is asked for by its index may answer with INTERNAL_ERROR where it means that it does not apply.
-fn not_built(error: gpu::Error) -> Error {
-    match error.class {
-        Class::Other => Error::Unsupported {
-            message: format!("cuDNN cannot build this engine's plan: {error}"),
-            status: Some(error.status),
-        },
-        _ => declined(error),
+/// An engine that the heuristics left out may answer with INTERNAL_ERROR where it means that it does not apply. One
+/// that got as far as compiling its kernel does apply.
+fn is_engine_fault(error: &gpu::Error, index: i64, suggestions: &[Config]) -> bool {
+    is_fault(error) && (error.status == COMPILATION_FAILED || suggestions.iter().any(|it| it.engine == index))
+}
+
+fn not_built(error: gpu::Error, index: i64, suggestions: &[Config]) -> Error {
+    if error.class != Class::Other || is_engine_fault(&error, index, suggestions) {
+        return declined(error);
+    }
+    Error::Unsupported {
+        message: format!("cuDNN cannot build this engine's plan: {error}"),
+        status: Some(error.status),
     }
 }
 

@@ -3,11 +3,14 @@
 use gpu::cudnn::{Cudnn, Handle};
 
 use super::load;
-use crate::provider::{Candidate, Choice, Plan, Pointers, Provider, Request, Result, Selector, Session};
+use crate::provider::{Candidate, Choice, Plan, Platform, Pointers, Provider, Request, Result, Selector, Session};
 
 pub(crate) trait LegacyProblem {
     /// Declines what the API cannot be asked for.
     fn check(&self) -> Result<()>;
+
+    /// As [`Provider::is_promised`].
+    fn is_promised(&self, platform: Platform) -> bool;
 
     /// With no handle there is no GPU: the descriptors are made, and nothing is asked that needs one.
     fn plan(&self, cudnn: Cudnn, handle: Option<&Handle>) -> Result<Box<dyn Plan>>;
@@ -18,6 +21,10 @@ pub(crate) struct SingleCall<P>(pub P);
 impl<P: LegacyProblem> Provider for SingleCall<P> {
     fn check(&self, _: &Selector, _: u32) -> Result<()> {
         self.0.check()
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        self.0.is_promised(platform)
     }
 
     fn candidates(&self, _: &Session) -> Result<Vec<Candidate>> {

@@ -12,6 +12,7 @@ mod lane;
 mod memory;
 mod outcome;
 mod references;
+mod refusal;
 mod replay;
 mod saved;
 mod seat;

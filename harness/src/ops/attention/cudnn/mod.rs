@@ -10,7 +10,7 @@ use self::accumulator::Accumulator;
 use super::{Attention, Shape};
 use crate::provider::cudnn::{self, GraphProblem, GraphProvider};
 use crate::provider::staged::{Stage, Staged};
-use crate::provider::{Error, Math, Provider, Result, Selector, Tensor};
+use crate::provider::{Error, Math, Platform, Provider, Result, Selector, Tensor};
 
 const STATISTICS: &str = "log_sum_exp";
 const MEANS: &str = "row_means";
@@ -91,6 +91,16 @@ fn declined(reason: &str) -> Error {
 impl GraphProblem for Pass<'_> {
     fn check(&self) -> Result<()> {
         self.refusal().map_or(Ok(()), |reason| Err(declined(&reason)))
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        let shape = &self.problem.shape;
+        platform.arch >= 80
+            && platform.release >= (9, 1)
+            && shape.head_size <= 128
+            && shape.query_length > 1
+            && shape.key_length > 1
+            && self.tensors.iter().all(Tensor::is_ordinary)
     }
 
     fn nodes(&self, cudnn: Cudnn) -> Result<Vec<Node>> {

@@ -5,9 +5,13 @@ use oracle::{Activation, Precision};
 
 use crate::ops::conv::Conv;
 use crate::provider::cudnn::GraphProblem;
-use crate::provider::{Math, Result};
+use crate::provider::{Math, Platform, Result};
 
 impl GraphProblem for &Conv {
+    fn is_promised(&self, platform: Platform) -> bool {
+        Conv::is_promised(self, platform) && self.inputs.len() == 2 && self.activation == Activation::None
+    }
+
     fn nodes(&self, _: Cudnn) -> Result<Vec<Node>> {
         let mut convolution = self.describe();
         let (compute_type, y) = (convolution.compute_type, convolution.y.clone());

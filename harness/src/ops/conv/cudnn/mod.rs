@@ -7,9 +7,9 @@ use gpu::cudnn::{self, Convolution, DataType};
 use oracle::{DType, Precision, Transform};
 
 pub(super) use self::legacy::{Legacy, legacy_names};
-use super::Conv;
 use super::geometry::{Axis, Direction};
-use crate::provider::{self, Tensor};
+use super::{Conv, axis_order};
+use crate::provider::{self, Platform, Tensor};
 
 impl Conv {
     /// The tensors that play `x`, `w` and `y`, then the bias. A tensor's id is its position here.
@@ -25,6 +25,20 @@ impl Conv {
 
     fn operand_dtype(&self) -> DType {
         self.inputs[0].layout.dtype
+    }
+
+    /// Whether both APIs promise the convolution itself, leaving its bias and activation aside.
+    fn is_promised(&self, platform: Platform) -> bool {
+        platform.has(self.operand_dtype()) && self.is_ordinary()
+    }
+
+    /// Whether it is a call that frameworks make: one dtype, one layout, and the same padding on both sides.
+    fn is_ordinary(&self) -> bool {
+        let order = axis_order(self.geometry.axes.len() + 2, self.channels_last);
+        let roles = self.by_role();
+        roles.iter().all(|tensor| tensor.layout.dtype == self.operand_dtype() && tensor.is_ordinary())
+            && roles[..3].iter().all(|tensor| tensor.is_ordinary_in(&order))
+            && self.geometry.axes.iter().all(|axis| axis.pad_before == axis.pad_after)
     }
 
     /// One spatial axis becomes two, the first of size 1, as the legacy API requires and frameworks do for both.

@@ -12,7 +12,7 @@ use super::mapping::{Mapping, bad_strides};
 use super::{DEFAULT, Support, USUAL_WORKSPACE};
 use crate::ops::matmul::{Matmul, is_fp8};
 use crate::provider::{
-    Candidate, Choice, Error, Math, Plan, Pointers, Provider, Queue, Request, Result, Selector, Session,
+    Candidate, Choice, Error, Math, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session,
 };
 
 pub(in crate::ops::matmul) struct Gemm<'a>(pub &'a Matmul);
@@ -45,6 +45,10 @@ impl Gemm<'_> {
 impl Provider for Gemm<'_> {
     fn check(&self, _: &Selector, _: u32) -> Result<()> {
         self.mapping().map(drop)
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        self.mapping().is_ok_and(|mapping| self.0.is_promised(&mapping.product, platform))
     }
 
     fn candidates(&self, _: &Session) -> Result<Vec<Candidate>> {

@@ -2,6 +2,7 @@
 
 mod gemm;
 mod lt;
+mod manual;
 mod mapping;
 mod precision;
 

@@ -2,12 +2,12 @@
 
 use gpu::cudnn::graph::norm::{Backward, Forward, Mode};
 use gpu::cudnn::{self, Cudnn, Node, Notes, Pointwise};
-use oracle::Precision;
+use oracle::{DType, Precision};
 
 use super::Call;
 use crate::ops::norm::{Kind, Role};
 use crate::provider::cudnn::{GraphProblem, data_type};
-use crate::provider::{Math, Result};
+use crate::provider::{Math, Platform, Result};
 
 impl Call<'_> {
     /// The normalization node has no inference phase for a batch, so the formula is spelled out.
@@ -32,6 +32,19 @@ impl GraphProblem for Call<'_> {
     fn check(&self) -> Result<()> {
         self.check_direction()?;
         self.used().try_for_each(|&(role, _)| self.describe(role).map(drop))
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        let (formula, geometry) = (&self.norm.formula, self.norm.geometry());
+        let has_engine = match geometry.kind {
+            Kind::Batch => formula.training && self.norm.channels_last && geometry.groups().is_multiple_of(8),
+            Kind::Layer | Kind::Rms => geometry.members().is_multiple_of(8),
+        };
+        platform.arch >= 80
+            && platform.release >= (9, 0)
+            && formula.dtype != DType::F64
+            && has_engine
+            && self.is_ordinary()
     }
 
     fn nodes(&self, _: Cudnn) -> Result<Vec<Node>> {

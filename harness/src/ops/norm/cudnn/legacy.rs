@@ -11,7 +11,7 @@ use super::Call;
 use crate::ops::norm::Role;
 use crate::ops::norm::geometry::Extent;
 use crate::provider::cudnn::{LegacyProblem, declined, not_executed};
-use crate::provider::{Choice, Error, Plan, Pointers, Queue, Result};
+use crate::provider::{Choice, Error, Plan, Platform, Pointers, Queue, Result};
 
 #[derive(Clone, Copy)]
 enum Function {
@@ -32,6 +32,11 @@ impl LegacyProblem for Call<'_> {
             return Err(Error::unsupported("the legacy API needs pointers aligned to 4 bytes"));
         }
         Ok(())
+    }
+
+    fn is_promised(&self, platform: Platform) -> bool {
+        let dtype = self.norm.formula.dtype;
+        dtype != DType::BF16 && platform.has(dtype) && self.is_ordinary()
     }
 
     fn plan(&self, cudnn: Cudnn, _: Option<&Handle>) -> Result<Box<dyn Plan>> {

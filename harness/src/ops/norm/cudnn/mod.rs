@@ -9,6 +9,7 @@ use oracle::{DType, Layout};
 use super::geometry::{Extent, Kind};
 use super::kernel::{self, Conversion};
 use super::{Norm, Role};
+use crate::ops::conv::spatial::axis_order;
 use crate::provider::cudnn::{GraphProvider, SingleCall};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{self, Error, Provider, Result, Selector, Tensor};
@@ -110,6 +111,17 @@ impl Call<'_> {
     fn is_channels_first(&self) -> bool {
         let geometry = self.norm.geometry();
         geometry.kind == Kind::Batch && !self.norm.channels_last && geometry.input.len() > 2
+    }
+
+    /// Whether its data are as frameworks pass them: of one dtype, and packed in the case's layout.
+    fn is_ordinary(&self) -> bool {
+        let geometry = self.norm.geometry();
+        let rank = geometry.input.len();
+        let order = axis_order(rank, geometry.kind == Kind::Batch && self.norm.channels_last);
+        self.used().all(|(role, tensor)| match role.extent() {
+            Extent::Data => tensor.layout.dtype == self.norm.formula.dtype && tensor.is_ordinary_in(&order),
+            _ => tensor.is_ordinary(),
+        })
     }
 
     fn check_direction(&self) -> Result<()> {

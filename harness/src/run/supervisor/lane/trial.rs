@@ -13,9 +13,9 @@ use crate::run::skip::expected_support;
 use crate::run::supervisor::allowance::Permit;
 use crate::run::supervisor::attempt::Attempt;
 use crate::run::supervisor::judge::Judged;
-use crate::run::supervisor::memory;
 use crate::run::supervisor::outcome::Outcome;
 use crate::run::supervisor::saved::Saver;
+use crate::run::supervisor::{memory, refusal};
 
 /// What the launch modes and reruns of one problem and algorithm share.
 #[derive(Default)]
@@ -135,6 +135,10 @@ impl Lane<'_> {
         match stop.kind {
             _ if peers::is_of_peer(&stop) => stop,
             Kind::OutOfMemory => memory::explain(stop, test, &self.device.record, self.others.as_ref()),
+            Kind::Unsupported => {
+                let planned = self.memory(test).choices.len();
+                refusal::hold_to_manual(stop, test, planned, self.device, machine)
+            }
             Kind::Leak => memory::confirm_leak(stop, self.others.as_ref()),
             Kind::StrayContext => {
                 for results::Device { id, uuid, .. } in machine.devices.iter().map(|device| &device.record) {

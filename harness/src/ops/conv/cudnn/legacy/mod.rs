@@ -14,11 +14,13 @@ use crate::ops::conv::{Conv, axis_order};
 use crate::provider::cudnn::{declined, is_fault, load, not_executed};
 use crate::provider::shortlist::not_planned;
 use crate::provider::{
-    Candidate, Choice, Error, Math, Pin, Plan, Pointers, Provider, Queue, Request, Result, Selector, Session,
+    Candidate, Choice, Error, Math, Pin, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session,
 };
 
 /// The one knob of a legacy algorithm: its `cudnnMathType_t`.
 const MATH_TYPE: &str = "math_type";
+/// The algorithms on whose sizes the manual puts no condition, so that their workspace query settles their support.
+const GENERAL: [&str; 3] = ["implicit_gemm", "0", "1"];
 
 pub(in crate::ops::conv) fn legacy_names(direction: Direction) -> &'static [&'static str] {
     algorithm_names(super::direction(direction))
@@ -139,6 +141,10 @@ impl Provider for Legacy<'_> {
         self.filter_format().map(drop)
     }
 
+    fn is_promised(&self, platform: Platform) -> bool {
+        self.0.is_promised(platform) && self.0.activation == Activation::None
+    }
+
     fn candidates(&self, session: &Session) -> Result<Vec<Candidate>> {
         let supported = self.supported(&self.describe()?, &session.synchronous)?;
         if supported.is_empty() {
@@ -164,12 +170,13 @@ impl Provider for Legacy<'_> {
             _ => not_planned(request, declined(error)),
         })?;
         request.fits(workspace)?;
+        let is_general = GENERAL.contains(&self.names()[method.algorithm]) && self.0.is_ordinary();
         Ok(Box::new(LegacyPlan {
             problem,
             method,
             tensor_names: self.tensor_names(),
             fused: self.0.activation != Activation::None,
-            promised,
+            promised: promised || is_general,
             choice: self.choice(method, workspace, session.arch),
         }))
     }

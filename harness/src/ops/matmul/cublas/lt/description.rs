@@ -111,6 +111,14 @@ impl<'a> Description<'a> {
         if is_plain { Support::Documented } else { Support::Conditional }
     }
 
+    /// The heuristic never sees alpha and beta, and some integer kernels take only 0 and 1.
+    pub(super) fn support_of_suggestions(&self) -> Support {
+        let Matmul { alpha, beta, .. } = self.matmul;
+        let is_foreseen =
+            !self.matmul.operand_dtype().is_integer() || [alpha, beta].into_iter().all(|it| [0.0, 1.0].contains(it));
+        if is_foreseen { Support::Promised } else { Support::Conditional }
+    }
+
     pub(super) fn declined(&self, error: gpu::Error) -> Error {
         self.support().explain(LIBRARY, error)
     }

@@ -12,11 +12,12 @@ use gpu::cublas::lt::{CublasLt, Handle, stand_in};
 use self::description::Description;
 use self::plan::LtPlan;
 use self::search::Search;
+use super::mapping::Mapping;
 use super::{Support, USUAL_WORKSPACE};
 use crate::ops::matmul::Matmul;
 use crate::provider::shortlist::not_planned;
 use crate::provider::{
-    Build, Candidate, Choice, Error, Plan, Pointers, Provider, Queue, Request, Result, Selector, Session,
+    Build, Candidate, Choice, Error, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session,
 };
 
 const LIBRARY: &str = "cuBLASLt";
@@ -42,6 +43,10 @@ impl Provider for Lt<'_> {
         Description::new(self.0, self.0.compute_type()).map(drop)
     }
 
+    fn is_promised(&self, platform: Platform) -> bool {
+        Mapping::new(self.0, self.0.compute_type()).is_ok_and(|mapping| self.0.is_promised(&mapping.product, platform))
+    }
+
     fn candidates(&self, session: &Session) -> Result<Vec<Candidate>> {
         let request =
             Request { selector: &Selector::All, pin: None, workspace_limit: USUAL_WORKSPACE, build: &Build::NONE };
@@ -55,17 +60,13 @@ impl Provider for Lt<'_> {
             let workspace = request.workspace_limit.min(USUAL_WORKSPACE);
             return Ok(Box::new(LtPlan::without_algorithm(&description, tensors, session.arch, workspace)?));
         }
-        // The heuristic never sees alpha and beta, and some integer kernels take only 0 and 1.
-        let is_foreseen = !self.0.operand_dtype().is_integer()
-            || [self.0.alpha, self.0.beta].iter().all(|it| [0.0, 1.0].contains(it));
-        let support = if is_foreseen { Support::Promised } else { Support::Conditional };
         let plan = Search::new(session, &description, request, tensors).and_then(|search| {
             match (request.pin, request.selector) {
                 (Some(pin), _) => search.pinned(pin),
                 (None, Selector::Engine(id)) => search.configured(*id),
-                (None, Selector::Heuristic) => Ok(search.permitted(session, 1, support)?.into_plans().swap_remove(0)),
+                (None, Selector::Heuristic) => Ok(search.permitted(session, 1)?.into_plans().swap_remove(0)),
                 (None, Selector::Benchmark) => {
-                    search.permitted(session, usize::MAX, support)?.fastest(session, tensors, "cuBLASLt algorithm")
+                    search.permitted(session, usize::MAX)?.fastest(session, tensors, "cuBLASLt algorithm")
                 }
                 (None, other) => Err(Error::Internal(format!("{other:?} names no single algorithm"))),
             }
@@ -74,7 +75,7 @@ impl Provider for Lt<'_> {
         request.fits(plan.choice.workspace)?;
         // A pin does not lift the promise, or the replay of a broken one would be a skip.
         match request.selector {
-            Selector::Heuristic => plan.support = support,
+            Selector::Heuristic => plan.support = description.support_of_suggestions(),
             Selector::Benchmark => plan.support = Support::Promised,
             _ => {}
         }

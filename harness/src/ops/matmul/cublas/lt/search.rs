@@ -38,21 +38,18 @@ impl<'a> Search<'a> {
             suggested => suggested.map_err(|error| description.declined(error))?,
         };
         let plans = suggested.into_iter().map(|runnable| LtPlan::new(description, &problem, runnable));
-        let suggestions = plans.collect::<gpu::Result<_>>()?;
+        let mut suggestions: Vec<LtPlan> = plans.collect::<gpu::Result<_>>()?;
+        for plan in &mut suggestions {
+            plan.support = description.support_of_suggestions();
+        }
         Ok(Self { description, handle, problem, preference, suggestions })
     }
 
     /// The first `most` suggestions that `math` and the workspace limit permit. Never none.
-    pub(super) fn permitted<'s>(
-        &self,
-        session: &'s Session,
-        most: usize,
-        support: Support,
-    ) -> Result<Shortlist<'s, LtPlan>> {
+    pub(super) fn permitted<'s>(&self, session: &'s Session, most: usize) -> Result<Shortlist<'s, LtPlan>> {
         let (math, limit) = (self.description.matmul.math, self.preference.workspace_limit);
         let mut list = Shortlist::new(&session.tried, "CUBLAS_STATUS_SUCCESS", math, limit);
-        for mut plan in self.suggestions.iter().cloned() {
-            plan.support = support;
+        for plan in self.suggestions.iter().cloned() {
             list.offer(plan);
             if list.len() == most {
                 break;
