@@ -6,6 +6,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::Deserialize;
 
+use crate::number::Dtype;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(clippy::enum_variant_names, reason = "the names are those in double.json")]
@@ -45,20 +47,25 @@ pub(crate) enum Fault {
     FindStatus,
     Fastest,
     StrayContext,
+    Refuses,
+    PlanFails,
 }
 
 impl Fault {
     /// Whether it fires in every executing call that meets its conditions. The others are asked for by name.
     pub(crate) fn acts_in_every_execution(self) -> bool {
         use Fault::*;
-        !matches!(self, FailsAfter | NoisyProbes | FindLateFault | FindStatus | Fastest | StrayContext)
+        !matches!(
+            self,
+            FailsAfter | NoisyProbes | FindLateFault | FindStatus | Fastest | StrayContext | Refuses | PlanFails
+        )
     }
 }
 
 /// How many elements `unwritten_tail` leaves out.
 pub(crate) const UNWRITTEN_TAIL: usize = 3;
 
-/// What `fails_after` returns.
+/// What `fails_after` or `plan_fails` returns.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum Status {
@@ -67,6 +74,7 @@ pub(crate) enum Status {
     BadParam,
     ExecutionFailed,
     InternalError,
+    CompilationFailed,
 }
 
 /// The kind of work that a call does. A graph with several kinds counts as the first of them.
@@ -95,11 +103,14 @@ pub(crate) struct Site {
     filters: Option<usize>,
     k: Option<usize>,
     engine: Option<usize>,
+    /// This is the type of the main input.
+    dtype: Option<Dtype>,
+    batched: Option<bool>,
 }
 
 impl Site {
     pub(crate) fn device(architecture: i32) -> Self {
-        Self { architecture, operation: None, filters: None, k: None, engine: None }
+        Self { architecture, operation: None, filters: None, k: None, engine: None, dtype: None, batched: None }
     }
 
     pub(crate) fn of(architecture: i32, operation: Operation) -> Self {
@@ -117,6 +128,14 @@ impl Site {
     pub(crate) fn engine(self, engine: usize) -> Self {
         Self { engine: Some(engine), ..self }
     }
+
+    pub(crate) fn dtype(self, dtype: impl Into<Option<Dtype>>) -> Self {
+        Self { dtype: dtype.into(), ..self }
+    }
+
+    pub(crate) fn batches(self, count: usize) -> Self {
+        Self { batched: Some(count > 1), ..self }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -128,11 +147,15 @@ pub(crate) struct Planted {
     k: Option<usize>,
     engine: Option<usize>,
     arch: Option<i32>,
+    dtype: Option<Dtype>,
+    batched: Option<bool>,
     #[serde(default)]
     pub(crate) once: bool,
     pub(crate) touch: Option<PathBuf>,
     calls: Option<usize>,
     status: Option<Status>,
+    #[serde(default)]
+    suggested_only: bool,
     #[serde(skip)]
     pub(crate) met_here_first: OnceLock<bool>,
     /// How often each plan has been asked to run.
@@ -142,10 +165,19 @@ pub(crate) struct Planted {
 
 impl Planted {
     pub(crate) fn validate(&self) -> Result<(), String> {
+        if self.suggested_only && self.fault != Fault::PlanFails {
+            return Err("only plan_fails takes `suggested_only`".into());
+        }
         match (self.fault, self.calls, self.status) {
             (Fault::FailsAfter, None, _) => Err("fails_after needs `calls`".into()),
+            (Fault::FailsAfter, _, Some(Status::CompilationFailed)) => {
+                Err("only plan_fails takes COMPILATION_FAILED".into())
+            }
             (Fault::FailsAfter, ..) | (_, None, None) => Ok(()),
-            _ => Err("only fails_after takes `calls` and `status`".into()),
+            (_, Some(_), _) => Err("only fails_after takes `calls`".into()),
+            (Fault::PlanFails, _, Some(Status::InternalError | Status::CompilationFailed)) => Ok(()),
+            (Fault::PlanFails, ..) => Err("the `status` of plan_fails is INTERNAL_ERROR or COMPILATION_FAILED".into()),
+            _ => Err("only fails_after and plan_fails take `status`".into()),
         }
     }
 
@@ -156,6 +188,13 @@ impl Planted {
             && holds(self.k, site.k)
             && holds(self.engine, site.engine)
             && self.arch.is_none_or(|arch| arch == site.architecture)
+            && (self.dtype.is_none() || self.dtype == site.dtype)
+            && (self.batched.is_none() || self.batched == site.batched)
+    }
+
+    /// Gives the status of `plan_fails`, unless it spares a configuration with default knobs.
+    pub(crate) fn plan_status(&self, has_set_knobs: bool) -> Option<Status> {
+        (has_set_knobs || !self.suggested_only).then(|| self.status.unwrap_or(Status::InternalError))
     }
 
     /// Counts a run of `plan`, and gives the status if that is one more than `calls` allows.

@@ -1,18 +1,30 @@
 //! Element types and their roundings. Values travel as `f64`, which holds all but the largest `Int64` exactly.
 
 use half::{bf16, f16};
+use serde::Deserialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The serialized names are those that a fault's `dtype` condition takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub(crate) enum Dtype {
+    #[serde(rename = "f64")]
     Double,
+    #[serde(rename = "f32")]
     Float,
+    #[serde(rename = "f16")]
     Half,
+    #[serde(rename = "bf16")]
     Bfloat16,
+    #[serde(rename = "e4m3")]
     E4m3,
+    #[serde(rename = "e5m2")]
     E5m2,
+    #[serde(rename = "i8")]
     Int8,
+    #[serde(skip)]
     Int32,
+    #[serde(skip)]
     Int64,
+    #[serde(skip)]
     Boolean,
 }
 

@@ -72,6 +72,12 @@ impl Settings {
         faults.find_map(|(index, planted)| planted.count_run(format!("{plan:?}")).filter(|_| self.fire(index)))
     }
 
+    /// Gives the status of `plan_fails` if building this plan is to fail.
+    pub(crate) fn plan_failure(&self, site: Site, has_set_knobs: bool) -> Option<Status> {
+        let mut faults = self.matching(site).filter(|(_, planted)| planted.fault == Fault::PlanFails);
+        faults.find_map(|(index, planted)| planted.plan_status(has_set_knobs).filter(|_| self.fire(index)))
+    }
+
     /// Relative paths start at the folder of the file.
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
         self.folder.join(path)
@@ -165,6 +171,12 @@ mod tests {
             r#"{"faults": [{"fault": "crash", "filter": 7}]}"#,
             r#"{"faults": [{"fault": "crash", "calls": 7}]}"#,
             r#"{"faults": [{"fault": "fails_after"}]}"#,
+            r#"{"faults": [{"fault": "fails_after", "calls": 1, "status": "COMPILATION_FAILED"}]}"#,
+            r#"{"faults": [{"fault": "plan_fails", "status": "NOT_SUPPORTED"}]}"#,
+            r#"{"faults": [{"fault": "plan_fails", "calls": 1}]}"#,
+            r#"{"faults": [{"fault": "refuses", "status": "INTERNAL_ERROR"}]}"#,
+            r#"{"faults": [{"fault": "refuses", "suggested_only": true}]}"#,
+            r#"{"faults": [{"fault": "refuses", "dtype": "half"}]}"#,
             r#"{"nvml": {"gpus": [{"events": [{}]}]}}"#,
             r#"{"nvml": {"gpus": [{"pci_bus_id": "1"}]}}"#,
         ] {

@@ -4,7 +4,9 @@ use super::matrix::alignment;
 use super::problem::Problem;
 use super::status::{Result, refuse, require};
 use super::types::{Shortcut, Types};
+use crate::fault::Fault;
 use crate::number::Dtype::{self, Bfloat16, Double, E4m3, E5m2, Float, Half, Int8, Int32};
+use crate::settings;
 
 pub(super) const INPLACE: u32 = 1;
 pub(super) const COMPUTE_TYPE: u32 = 2;
@@ -51,6 +53,11 @@ impl Algorithm {
             _ => return false,
         };
         architecture >= since && !types.compute.pedantic
+    }
+
+    /// Whether the fault `refuses` keeps this algorithm from the problem.
+    pub(super) fn refuses(self, problem: &Problem) -> bool {
+        settings::get().fires(Fault::Refuses, problem.site().engine(self as usize))
     }
 
     /// 64x64, 128x64 and 128x128. Tiles and stages change no result.
@@ -128,6 +135,7 @@ impl Config {
     pub(super) fn check(&self, problem: &Problem, pointers: [usize; 4]) -> Result {
         let &Self { algorithm, tile, stages, splits, scheme } = self;
         let id = algorithm as i32;
+        require!(!algorithm.refuses(problem), NOT_SUPPORTED, "planted fault: refuses");
         require!(algorithm != Algorithm::Unusable, NOT_SUPPORTED, "algorithm {id} runs nothing");
         require!(
             algorithm.takes(problem.types, problem.architecture),

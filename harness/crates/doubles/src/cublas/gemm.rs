@@ -91,7 +91,9 @@ fn gemm(
         preference.schemes = COMPUTE_TYPE;
     }
     // Alignment is left out of the choice, because cuBLAS has tensor-core kernels for any.
-    let Some(config) = heuristic::candidates(&problem).into_iter().find(|config| preference.permits(config, &problem))
+    let Some(config) = heuristic::candidates(&problem)
+        .into_iter()
+        .find(|config| preference.permits(config, &problem) && !config.algorithm.refuses(&problem))
     else {
         refuse!(NOT_SUPPORTED, "no algorithm takes {:?}", problem.types);
     };

@@ -28,7 +28,7 @@ pub(super) struct Problem {
 
 impl Problem {
     pub(super) fn site(&self) -> Site {
-        Site::gemm(self.architecture, self.k())
+        Site::gemm(self.architecture, self.k()).dtype(self.types.a).batches(self.output().batches)
     }
 
     pub(super) fn k(&self) -> usize {

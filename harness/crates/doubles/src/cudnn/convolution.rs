@@ -2,6 +2,7 @@
 
 use super::status::{Result, refuse, require};
 use super::tensor::Layout;
+use crate::fault::Site;
 use crate::number::Dtype;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +100,12 @@ impl Convolution {
 
     pub(super) fn filters(&self) -> usize {
         self.w.dims[0]
+    }
+
+    /// The main input is x, or dy in a gradient.
+    pub(super) fn site(&self, architecture: i32) -> Site {
+        let ([input, _], _) = self.direction.roles([&self.x, &self.w, &self.y]);
+        Site::convolution(architecture, self.filters()).dtype(input.dtype)
     }
 
     /// `stored` is the type of the output that reaches memory, which in a fused graph is not the convolution's own.

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::log;
 use crate::abi::{Null, Out};
 use crate::driver::Failure;
-use crate::fault::{Fault, Site};
+use crate::fault::{Fault, Site, Status};
 use crate::log::entry_point;
 use crate::registry::Unknown;
 use crate::settings;
@@ -44,6 +44,7 @@ statuses! {
     NOT_SUPPORTED_ARCH_MISMATCH = 3007,
     NOT_SUPPORTED_PADDING = 3011,
     INTERNAL_ERROR = 4000,
+    INTERNAL_ERROR_COMPILATION_FAILED = 4001,
     INTERNAL_ERROR_HOST_ALLOCATION_FAILED = 4003,
     INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED = 4004,
     EXECUTION_FAILED = 5000,
@@ -116,6 +117,24 @@ pub(super) fn probe(site: Site) {
         note(Error::new(BAD_PARAM, "a candidate kernel does not take these parameters"));
         note(Error::new(NOT_SUPPORTED, "a candidate engine failed its support check"));
     }
+}
+
+/// Refuses where the fault `refuses` is planted.
+pub(super) fn planted_refusal(site: Site) -> Result {
+    require!(!settings::get().fires(Fault::Refuses, site), NOT_SUPPORTED, "planted fault: refuses");
+    Ok(())
+}
+
+/// Makes the error of a fault that has a `status`.
+pub(super) fn planted_error(fault: &str, status: Status) -> Error {
+    let status = match status {
+        Status::NotSupported => NOT_SUPPORTED,
+        Status::BadParam => BAD_PARAM,
+        Status::ExecutionFailed => EXECUTION_FAILED,
+        Status::InternalError => INTERNAL_ERROR,
+        Status::CompilationFailed => INTERNAL_ERROR_COMPILATION_FAILED,
+    };
+    Error::new(status, format!("planted fault: {fault}"))
 }
 
 /// The body of every entry point that returns a status.

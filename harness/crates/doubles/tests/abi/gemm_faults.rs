@@ -55,3 +55,33 @@ fn shared_scratch_is_wrong_when_streams_interleave() {
     must!(blas.cuda, cuCtxSynchronize());
     assert_ne!([c, d].map(|output| blas.download(FLOAT, output, 1)[0]), [6.0, 6.0]);
 }
+
+#[test]
+fn a_gemm_can_be_refused_by_its_batch_count() {
+    for (condition, single, batched) in [
+        (r#""dtype": "f32""#, NOT_SUPPORTED, NOT_SUPPORTED),
+        (r#""dtype": "f64""#, 0, 0),
+        (r#""batched": true"#, 0, NOT_SUPPORTED),
+        (r#""batched": false"#, NOT_SUPPORTED, 0),
+    ] {
+        let blas = Blas::new(&format!(r#"{{"faults": [{{"fault": "refuses", {condition}}}]}}"#));
+        let [a, b, c] = [[1.0; 2]; 3].map(|values| blas.upload(FLOAT, &values));
+        let (handle, one) = (blas.handle, &1f32);
+        let strided = |count: i32| {
+            call!(
+                blas.cublas,
+                cublasGemmStridedBatchedEx(
+                    handle, 0, 0, 1, 1, 1, one, a, 0, 1, 1i64, b, 0, 1, 1i64, one, c, 0, 1, 1i64, count, 68, -1
+                )
+            )
+        };
+        let plain = blas.gemm([FLOAT, COMPUTE_32F], [0, 0], [1; 3], [1.0, 0.0], [(a, 1), (b, 1), (c, 1)]);
+        assert_eq!([plain, strided(1), strided(2)], [single, single, batched], "{condition}");
+    }
+}
+
+#[test]
+fn any_fault_can_wait_for_one_type() {
+    let blas = Blas::new(r#"{"faults": [{"fault": "dropped_product", "dtype": "f16", "batched": false}]}"#);
+    assert_eq!([FLOAT, HALF].map(|dtype| blas.sum(dtype, COMPUTE_32F, &[1.0; 4])), [4.0, 3.0]);
+}

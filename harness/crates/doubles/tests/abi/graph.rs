@@ -115,6 +115,10 @@ impl Rig {
     pub(crate) fn plan_graph(&self, graph: i64, engine: i64, knobs: &[i64]) -> Result<i64, i32> {
         let engine = self.build(2, &[(1300, DESCRIPTOR, &[graph]), (1301, INT64, &[engine])])?;
         let config = self.build(3, &[(300, DESCRIPTOR, &[engine]), (302, DESCRIPTOR, knobs)])?;
+        self.plan_config(config)
+    }
+
+    fn plan_config(&self, config: i64) -> Result<i64, i32> {
         self.build(5, &[(400, 0, &[self.handle as i64]), (401, DESCRIPTOR, &[config])])
     }
 
@@ -149,9 +153,13 @@ impl Rig {
         self.suggested_for(self.graph(&[self.operation(shape, false).unwrap()]), mode)
     }
 
-    pub(crate) fn suggested_for(&self, graph: i64, mode: i64) -> Vec<i64> {
+    fn suggested_configs(&self, graph: i64, mode: i64) -> Vec<i64> {
         let heuristics = self.build(4, &[(200, 8, &[mode]), (201, DESCRIPTOR, &[graph])]).unwrap();
-        let configs = self.get(heuristics, 202, DESCRIPTOR, (0..10).map(|_| self.create(3)).collect()).unwrap();
+        self.get(heuristics, 202, DESCRIPTOR, (0..10).map(|_| self.create(3)).collect()).unwrap()
+    }
+
+    pub(crate) fn suggested_for(&self, graph: i64, mode: i64) -> Vec<i64> {
+        let configs = self.suggested_configs(graph, mode);
         let index = |config| {
             let engine = self.get(config, 300, DESCRIPTOR, vec![self.create(2)]).unwrap()[0];
             self.get(engine, 1301, INT64, vec![0]).unwrap()[0]
@@ -293,4 +301,40 @@ fn bad_pointers_are_refused_at_the_call() {
     assert_eq!(rig.execute(plan, &[x, w], workspace), 2000);
     must!(rig.cuda, cuCtxSetCurrent(0usize));
     assert_eq!(rig.execute(plan, &[x, w, y], workspace), 5001);
+}
+
+#[test]
+fn a_refused_graph_has_no_suggestions_and_no_plans() {
+    let rig = Rig::new(r#"{"faults": [{"fault": "refuses", "dtype": "f16"}]}"#);
+    let half = Shape { dtype: HALF, ..LINE };
+    assert!((0..4).all(|mode| rig.suggested(&half, mode).is_empty()));
+    assert!((0..8).all(|engine| rig.plan(&half, engine, &[]) == Err(3000)));
+    assert_eq!(rig.suggested(&LINE, 3), [2, 7, 1, 4, 1, 0]);
+    assert_eq!(rig.convolve(&LINE, 0, [X, W, &[NAN; 4]]), Y);
+}
+
+#[test]
+fn one_engine_can_refuse() {
+    let rig = Rig::new(r#"{"faults": [{"fault": "refuses", "engine": 1}]}"#);
+    assert_eq!(rig.suggested(&LINE, 3), [2, 7, 4, 0]);
+    assert_eq!([0, 1].map(|engine| rig.plan(&LINE, engine, &[]).err()), [None, Some(3000)]);
+}
+
+#[test]
+fn a_suggested_plan_can_fail_to_build() {
+    for (keys, suggested, default) in [
+        (r#""arch": 75"#, None, None),
+        (r#""arch": 90"#, Some(4000), Some(4000)),
+        (r#""status": "INTERNAL_ERROR""#, Some(4000), Some(4000)),
+        (r#""status": "COMPILATION_FAILED""#, Some(4001), Some(4001)),
+        (r#""suggested_only": true"#, Some(4000), None),
+    ] {
+        let rig = Rig::new(&format!(r#"{{"faults": [{{"fault": "plan_fails", "engine": 1, {keys}}}]}}"#));
+        let graph = rig.graph(&[rig.operation(&LINE, false).unwrap()]);
+        assert_eq!(rig.suggested_for(graph, 3), [2, 7, 1, 4, 1, 0]);
+        let failures: Vec<_> =
+            rig.suggested_configs(graph, 3).iter().map(|&config| rig.plan_config(config).err()).collect();
+        assert_eq!(failures, [None, None, suggested, None, suggested, None], "{keys}");
+        assert_eq!(rig.plan_graph(graph, 1, &[]).err(), default, "{keys}");
+    }
 }

@@ -140,3 +140,21 @@ fn faults_act_only_on_the_operation_that_they_name() {
     let spoiled = train(&planted("wrong_statistics", "batch_norm"), FLOAT);
     assert_eq!(spoiled, Ok(vec![0.0, 0.0, 0.0, 4.0, 8.0, 7.0, 2.1875, 0.59375]));
 }
+
+#[test]
+fn the_other_legacy_calls_refuse_too() {
+    let (rig, mut key, mut bytes) = (Rig::new(r#"{"faults": [{"fault": "refuses", "dtype": "f16"}]}"#), 0usize, 0usize);
+    must!(rig.cudnn, cudnnCreateReduceTensorDescriptor(&raw mut key));
+    must!(rig.cudnn, cudnnSetReduceTensorDescriptor(key, 0, FLOAT, 0, 0, 0));
+    for (dtype, status) in [(FLOAT, 0), (HALF, 3000)] {
+        let (h, d) = (rig.handle, describe(&rig, dtype, [1; 4]));
+        let [x, y, room] = [0; 3].map(|_| rig.upload(dtype, &[1.0; 2]));
+        let statuses = [
+            call!(rig.cudnn, cudnnSoftmaxForward(h, 1, 0, ONE, d, x, ZERO, d, y)),
+            call!(rig.cudnn, cudnnAddTensor(h, ONE, d, x, ONE, d, y)),
+            call!(rig.cudnn, cudnnGetReductionWorkspaceSize(h, key, d, d, &raw mut bytes)),
+            call!(rig.cudnn, cudnnReduceTensor(h, key, NULL, NULL, room, 4usize, ONE, d, x, ZERO, d, y)),
+        ];
+        assert_eq!(statuses, [status; 4]);
+    }
+}

@@ -234,3 +234,26 @@ fn faults_reorder_what_find_reports() {
     assert_eq!((found[0], found[found.len() - 1]), ((2, 0), (1, 5000)));
     assert_eq!(call.forward(1, ROOM, 2), Ok(vec![21.0, 43.0]));
 }
+
+#[test]
+fn a_refused_convolution_is_refused_by_every_call() {
+    for (dtype, status) in [("f16", 0), ("f32", 3000)] {
+        let call = Call::square(&format!(r#"{{"faults": [{{"fault": "refuses", "dtype": "{dtype}"}}]}}"#));
+        let Call { ref rig, convolution, descriptors: [xd, wd, yd], .. } = call;
+        let (handle, mut bytes, mut count, mut ranked) = (rig.handle, 0usize, 0i32, [Performance::default(); 8]);
+        let out = ranked.as_mut_ptr();
+        must!(
+            rig.cudnn,
+            cudnnGetConvolutionForwardAlgorithm_v7(handle, xd, wd, convolution, yd, 8, &raw mut count, out)
+        );
+        for results in [ranked.to_vec(), call.find(ROOM)] {
+            assert_eq!((results.len(), results[0].status), (8, status));
+            assert_eq!(results.iter().all(|entry| entry.status == 3000), status != 0);
+        }
+        let query = call!(
+            rig.cudnn,
+            cudnnGetConvolutionForwardWorkspaceSize(handle, xd, wd, convolution, yd, 1, &raw mut bytes)
+        );
+        assert_eq!([query, call.forward(1, ROOM, 2).err().unwrap_or(0)], [status; 2]);
+    }
+}

@@ -165,3 +165,32 @@ fn an_algorithm_can_fail_after_some_calls() {
     let algo = matmul.suggestions().unwrap()[0].algo;
     assert_eq!([(); 3].map(|()| matmul.run(PRODUCT_ONLY, [a, b, d, d], Some(&algo), 0)), [0, 13, 13]);
 }
+
+#[test]
+fn a_refused_matmul_is_refused_by_every_call() {
+    let blas = Blas::new(r#"{"faults": [{"fault": "refuses", "k": 2}]}"#);
+    let [healthy, refused] = [1, 2].map(|k| Matmul::new(&blas, COMPUTE_32F, [FLOAT; 4], [1, 1, k]));
+    let [a, b, d] = [[1.0; 2]; 3].map(|values| blas.upload(FLOAT, &values));
+    let algo = healthy.suggestions().unwrap()[0].algo;
+    for (matmul, status) in [(healthy, 0), (refused, NOT_SUPPORTED)] {
+        let asked = [matmul.suggestions().err(), matmul.check(&algo).err()].map(|error| error.unwrap_or(0));
+        let ran = [None, Some(&algo)].map(|algo| matmul.run(PRODUCT_ONLY, [a, b, d, d], algo, 0));
+        assert_eq!([asked, ran], [[status; 2]; 2]);
+    }
+}
+
+#[test]
+fn the_dtype_of_a_matmul_is_that_of_a() {
+    let problems = [
+        ("e4m3", COMPUTE_32F, [E4M3, E5M2, FLOAT, FLOAT]),
+        ("e5m2", COMPUTE_32F, [E5M2, E4M3, FLOAT, FLOAT]),
+        ("i8", COMPUTE_32I, [INT8, INT8, INT32, INT32]),
+    ];
+    for (planted, ..) in problems {
+        let blas = Blas::new(&format!(r#"{{"faults": [{{"fault": "refuses", "dtype": "{planted}"}}]}}"#));
+        for (dtype, compute, types) in problems {
+            let refusal = Matmul::new(&blas, compute, types, [16; 3]).suggestions().err();
+            assert_eq!(refusal, (dtype == planted).then_some(NOT_SUPPORTED), "{dtype} under {planted}");
+        }
+    }
+}

@@ -224,3 +224,13 @@ fn general_faults_reach_these_graphs() {
     assert_eq!(after("workspace_overrun"), [8.0, -8.0, -8.0, 42.0]);
     assert_eq!(after("input_modified"), [14.375, -11.0, -11.0, 0.0]);
 }
+
+#[test]
+fn a_graph_is_refused_by_the_type_of_its_largest_input() {
+    let g = Builder::new(r#"{"faults": [{"fault": "refuses", "dtype": "bf16"}]}"#);
+    for (small, large, expected) in [(BFLOAT16, FLOAT, Ok(vec![3.0, 4.0])), (FLOAT, BFLOAT16, Err(3000))] {
+        let inputs = [g.input(large, &[1, 1, 2], &[2.0, 3.0]), g.input(small, &[1, 1, 1], &[1.0])];
+        let y = g.pointwise(0, -1, &inputs, g.output(FLOAT, &[1, 1, 2]));
+        assert_eq!(g.run(&[y]), expected);
+    }
+}

@@ -59,7 +59,9 @@ extern "C" fn cublasLtMatmul(
             Some(Status::NotSupported) => refuse!(NOT_SUPPORTED, "planted fault: fails_after"),
             Some(Status::BadParam) => refuse!(INVALID_VALUE, "planted fault: fails_after"),
             Some(Status::ExecutionFailed) => refuse!(EXECUTION_FAILED, "planted fault: fails_after"),
-            Some(Status::InternalError) => refuse!(INTERNAL_ERROR, "planted fault: fails_after"),
+            Some(Status::InternalError | Status::CompilationFailed) => {
+                refuse!(INTERNAL_ERROR, "planted fault: fails_after")
+            }
             None => {}
         }
         job::launch(&problem, &config, &Arguments { alpha, beta, matrices, workspace, stream })

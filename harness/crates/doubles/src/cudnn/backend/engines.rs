@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::graph::Work;
-use crate::cudnn::status::{Result, refuse, require};
+use crate::cudnn::status::{Result, planted_refusal, refuse, require};
 use crate::cudnn::sums::{Conversion, Method};
 use crate::number::Dtype;
 
@@ -79,6 +79,7 @@ impl Engine {
 
     /// The refusals that come when the engine is finalized.
     pub(super) fn accept(self, work: &Work, architecture: i32) -> Result {
+        planted_refusal(work.site(architecture).engine(self as usize))?;
         let chain = match (work, self) {
             (Work::Chain(chain), _) => chain,
             (Work::Program(program), Self::Plain | Self::SplitK) => return program.accept(architecture),

@@ -36,8 +36,10 @@ pub(super) enum Work {
 impl Work {
     pub(super) fn site(&self, architecture: i32) -> Site {
         match self {
-            Self::Chain(chain) => Site::convolution(architecture, chain.head.convolution.filters()),
-            Self::Program(program) => Site::of(architecture, program.operation),
+            Self::Chain(chain) => chain.head.convolution.site(architecture),
+            Self::Program(program) => {
+                Site::of(architecture, program.operation).dtype(program.main_input().map(|input| input.layout.dtype))
+            }
         }
     }
 

@@ -11,11 +11,11 @@ use super::schema::*;
 use crate::cudnn::handle::Handle;
 use crate::cudnn::job::{Job, Step};
 use crate::cudnn::launch;
-use crate::cudnn::status::{Result, probe, refuse, require};
+use crate::cudnn::status::{Result, planted_error, probe, refuse, require};
 use crate::cudnn::sums::Method;
 use crate::cudnn::tensor::Buffer;
 use crate::driver;
-use crate::fault::{Site, Status};
+use crate::fault::Site;
 use crate::settings;
 
 /// The architecture that a device-properties descriptor stands for.
@@ -92,6 +92,7 @@ pub(super) fn choice(descriptor: &Descriptor) -> Result<Choice> {
 pub(super) struct Config {
     selected: Selected,
     method: Method,
+    has_set_knobs: bool,
 }
 
 impl Config {
@@ -103,8 +104,9 @@ impl Config {
 pub(super) fn config(descriptor: &mut Descriptor) -> Result<Config> {
     let selected = descriptor.child(CONFIG_ENGINE)?.engine()?.clone();
     let choices = descriptor.children(CONFIG_KNOB_CHOICES).iter().map(|choice| choice.choice().copied());
-    let method = selected.engine.method(&selected.work, &choices.collect::<Result<Vec<_>>>()?)?.at(selected.site());
-    let config = Config { selected, method };
+    let choices = choices.collect::<Result<Vec<_>>>()?;
+    let method = selected.engine.method(&selected.work, &choices)?.at(selected.site());
+    let config = Config { selected, method, has_set_knobs: !choices.is_empty() };
     descriptor.set_integer(CONFIG_WORKSPACE_SIZE, config.workspace_bytes());
     Ok(config)
 }
@@ -151,6 +153,9 @@ pub(super) fn plan(descriptor: &mut Descriptor) -> Result<Config> {
         Err(_) => Handle::get(descriptor.integer(PLAN_HANDLE)? as usize)?.architecture,
     };
     config.selected.engine.accept(&config.selected.work, architecture)?;
+    if let Some(status) = settings::get().plan_failure(config.selected.site(), config.has_set_knobs) {
+        return Err(planted_error("plan_fails", status));
+    }
     probe(config.selected.site());
     descriptor.set_integer(PLAN_WORKSPACE_SIZE, config.workspace_bytes());
     Ok(config)
@@ -177,15 +182,12 @@ pub(super) fn pack(descriptor: &Descriptor) -> Result<Pack> {
     Ok(Pack { pointers, workspace: descriptor.integer(PACK_WORKSPACE).unwrap_or(0) as usize })
 }
 
-pub(super) fn execute(handle: &Handle, Config { selected, method }: &Config, pack: &Pack) -> Result {
+pub(super) fn execute(handle: &Handle, Config { selected, method, .. }: &Config, pack: &Pack) -> Result {
     handle.require_current()?;
     let Selected { work, architecture, .. } = selected;
     require!(*architecture == handle.architecture, NOT_SUPPORTED_ARCH_MISMATCH, "the plan is for sm_{architecture}");
     let faults = || match settings::get().worn_out(selected.site(), &(selected, method)) {
-        Some(Status::NotSupported) => refuse!(NOT_SUPPORTED, "planted fault: fails_after"),
-        Some(Status::BadParam) => refuse!(BAD_PARAM, "planted fault: fails_after"),
-        Some(Status::ExecutionFailed) => refuse!(EXECUTION_FAILED, "planted fault: fails_after"),
-        Some(Status::InternalError) => refuse!(INTERNAL_ERROR, "planted fault: fails_after"),
+        Some(status) => Err(planted_error("fails_after", status)),
         None => Ok(settings::get().firing(selected.site())),
     };
     match work {

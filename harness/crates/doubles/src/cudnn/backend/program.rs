@@ -101,6 +101,10 @@ impl Program {
         Ok(())
     }
 
+    pub(super) fn main_input(&self) -> Option<&Tensor> {
+        self.inputs.first()
+    }
+
     pub(super) fn main_output(&self) -> &Tensor {
         &self.outputs[0]
     }

@@ -4,7 +4,7 @@ use self::Algorithm::*;
 use super::descriptors::Math;
 use super::problem::Problem;
 use crate::cudnn::convolution::{Convolution, Direction};
-use crate::cudnn::status::{Result, refuse, require};
+use crate::cudnn::status::{Result, planted_refusal, refuse, require};
 use crate::cudnn::sums::{Conversion, Method};
 use crate::cudnn::tensor::Format;
 use crate::number::Dtype;
@@ -43,6 +43,8 @@ pub(super) fn method(problem: &Problem, number: i32, math: Math) -> Result<Metho
     let Some(&algorithm) = algorithms(convolution.direction).get(number as usize) else {
         refuse!(BAD_PARAM, "{number} is no algorithm")
     };
+    let site = problem.site().engine(number as usize);
+    planted_refusal(site)?;
     let (dtype, compute) = (convolution.x.dtype, convolution.window.compute);
     let architecture = problem.handle.architecture;
     convolution.require_supported_types(dtype, architecture)?;
@@ -70,7 +72,7 @@ pub(super) fn method(problem: &Problem, number: i32, math: Math) -> Result<Metho
     };
     let transformed = matches!(algorithm, Fft | FftTiling | Winograd | WinogradNonfused);
     let method = Method { conversion, transformed, unordered: !algorithm.is_deterministic(), ..method };
-    Ok(method.at(problem.site().engine(number as usize)))
+    Ok(method.at(site))
 }
 
 impl Algorithm {

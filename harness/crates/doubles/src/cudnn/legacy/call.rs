@@ -4,7 +4,7 @@ use super::execute::scalar;
 use super::problem::bind;
 use crate::abi::In;
 use crate::cudnn::handle::Handle;
-use crate::cudnn::status::{Result, require};
+use crate::cudnn::status::{Result, planted_refusal, require};
 use crate::cudnn::task::{Output, Task};
 use crate::cudnn::tensor::Layout;
 use crate::fault::{Operation, Site};
@@ -35,5 +35,7 @@ pub(super) fn propagates_nan(code: i32) -> Result<bool> {
 
 pub(super) fn run(handle: Key, operation: Operation, task: Task) -> Result {
     let handle = Handle::get(handle)?;
-    task.enqueue(&handle, settings::get().firing(Site::of(handle.architecture, operation)))
+    let site = Site::of(handle.architecture, operation).dtype(task.inputs[0].layout.dtype);
+    planted_refusal(site)?;
+    task.enqueue(&handle, settings::get().firing(site))
 }

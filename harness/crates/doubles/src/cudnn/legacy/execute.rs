@@ -8,8 +8,9 @@ use crate::cudnn::convolution::Direction;
 use crate::cudnn::handle::Handle;
 use crate::cudnn::job::{Job, Step};
 use crate::cudnn::launch;
-use crate::cudnn::status::{Result, boundary, refuse, require};
+use crate::cudnn::status::{Result, boundary, planted_refusal, refuse, require};
 use crate::cudnn::tensor::Buffer;
+use crate::fault::{Operation, Site};
 use crate::number::Dtype;
 use crate::registry::Key;
 use crate::settings;
@@ -167,6 +168,7 @@ extern "C" fn cudnnAddTensor(handle: Key, alpha: In, a_desc: Key, a: usize, beta
         require!(from.broadcasts_to(&to.dims), BAD_PARAM, "{:?} does not broadcast to {:?}", from.dims, to.dims);
         require!(to.is_disjoint(), BAD_PARAM, "C has overlapping strides");
         require!(matches!(to.dims.len(), 4 | 5), NOT_SUPPORTED, "the tensors must have 4 or 5 dimensions");
+        planted_refusal(Site::of(handle.architecture, Operation::Pointwise).dtype(from.dtype))?;
         let output = bind("C", &to, c)?;
         let steps = vec![
             Step::Add(scalar(alpha, &output)?, bind("A", &from, a)?),

@@ -44,7 +44,7 @@ impl Problem {
     }
 
     pub(super) fn site(&self) -> Site {
-        Site::convolution(self.handle.architecture, self.convolution.filters())
+        self.convolution.site(self.handle.architecture)
     }
 
     /// `steps` is given the output, which beta scales.

@@ -8,10 +8,10 @@ use crate::cudnn::Registry;
 use crate::cudnn::handle::Handle;
 use crate::cudnn::math::Math;
 use crate::cudnn::math::reduce::Reduce;
-use crate::cudnn::status::{Result, boundary, require};
+use crate::cudnn::status::{Result, boundary, planted_refusal, require};
 use crate::cudnn::task::{Output, Task};
 use crate::cudnn::tensor::{Format, Layout, dtype};
-use crate::fault::Operation;
+use crate::fault::{Operation, Site};
 use crate::number::Dtype;
 use crate::registry::Key;
 
@@ -38,13 +38,14 @@ struct Problem {
 
 impl Problem {
     fn new(handle: Key, key: Key, a: Key, c: Key) -> Result<Self> {
-        Handle::get(handle)?;
+        let architecture = Handle::get(handle)?.architecture;
         let (reduction, a, c) = (filled("reduce tensor", REDUCTIONS.get(key)?)?, tensor(a)?, tensor(c)?);
         require!(c.broadcasts_to(&a.dims), BAD_PARAM, "{:?} does not reduce to {:?}", a.dims, c.dims);
         let precision = a.dtype.scaling();
         require!(c.dtype.scaling() == precision, BAD_PARAM, "only one of A and C is double");
         require!(reduction.precision == precision, NOT_SUPPORTED, "{:?} needs the compute type {precision:?}", a.dtype);
         require!(reduction.indices.is_none_or(|code| code == 0), NOT_SUPPORTED, "indices must have 32 bits");
+        planted_refusal(Site::of(architecture, Operation::Reduction).dtype(a.dtype))?;
         Ok(Self { reduction, a, c })
     }
 
