@@ -34,6 +34,7 @@ mod plan;
 mod pool;
 mod reduce;
 mod reference;
+mod refusals;
 mod regressions;
 mod running;
 mod saved_files;
