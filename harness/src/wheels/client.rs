@@ -1,15 +1,16 @@
 //! The user's own pip or uv, so that their index, proxy and certificate settings hold.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::package::Package;
-use super::{Error, Version, Wheel};
+use super::redact::redact;
+use super::{Error, Version, Wheel, say};
 use crate::run::Interrupt;
 
 const PROGRAMS: [&[&str]; 4] = [&["python3", "-m", "pip"], &["pip"], &["pip3"], &["uv"]];
@@ -87,7 +88,7 @@ impl<'a> Client<'a> {
             false => client.args(["download", "--no-cache-dir", "--dest"]),
         };
         client.arg(&target).args(WHEELS_ONLY).arg(format!("{}=={}", wheel.package, wheel.version));
-        let Ended { succeeded, errors } = self.run(client.env("TMPDIR", folder).stdout(io::stderr()))?;
+        let Ended { succeeded, errors } = self.run(client.env("TMPDIR", folder).stdout(Stdio::piped()))?;
         if let Some(sign) = DISK_FULL.iter().find(|sign| !succeeded && errors.contains(*sign)) {
             let folder = folder.parent().unwrap_or(folder).to_owned();
             return Err(Error::Full { folder, detail: format!("downloading {wheel} ended with \"{sign}\"") });
@@ -104,27 +105,37 @@ impl<'a> Client<'a> {
         let broken = |error: io::Error| self.failed("run".to_owned(), &error.to_string());
         let mut errors = scratch().map_err(broken)?;
         let mut child = command.stderr(errors.try_clone().map_err(broken)?).spawn().map_err(broken)?;
+        let relay = child.stdout.take().map(|progress| thread::spawn(move || relay(progress)));
         loop {
             let status = child.try_wait().map_err(broken)?;
             if self.interrupt.signal().is_some() {
                 let _ = child.kill().and_then(|()| child.wait());
                 return Err(Error::Interrupted);
             }
-            match status {
-                Some(status) => return Ok(Ended { succeeded: status.success(), errors: text(&mut errors) }),
-                None => thread::sleep(Duration::from_millis(5)),
+            if let Some(status) = status
+                && relay.as_ref().is_none_or(JoinHandle::is_finished)
+            {
+                return Ok(Ended { succeeded: status.success(), errors: text(&mut errors) });
             }
+            thread::sleep(Duration::from_millis(5));
         }
     }
 
     fn failed(&self, task: String, errors: &str) -> Error {
         let lines: Vec<&str> = errors.lines().filter(|line| !line.trim().is_empty()).collect();
         let said = lines[lines.len().saturating_sub(4)..].iter().map(|line| format!("  {line}")).collect::<Vec<_>>();
-        Error::Client { client: if self.is_uv() { "uv" } else { "pip" }, task, said: said.join("\n") }
+        Error::Client { client: if self.is_uv() { "uv" } else { "pip" }, task, said: redact(&said.join("\n")) }
     }
 
     fn is_uv(&self) -> bool {
         self.program == ["uv"]
+    }
+}
+
+/// Passes on what a client prints as it works, which names the index.
+fn relay(progress: impl Read) {
+    for line in BufReader::new(progress).split(b'\n').map_while(Result::ok) {
+        say(redact(&String::from_utf8_lossy(&line)));
     }
 }
 

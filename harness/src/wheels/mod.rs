@@ -5,6 +5,7 @@ mod client;
 mod companions;
 mod package;
 mod recorded;
+mod redact;
 mod source;
 mod spec;
 mod store;
@@ -28,7 +29,7 @@ const MAKE_ROOM: &str = "`harness toolkit remove` frees some, and HARNESS_TOOLKI
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     /// The user's mistake, where the rest are the machine's.
-    #[error("{0}")]
+    #[error("{}", redact::redact(.0))]
     Spec(String),
     #[error("there is no {wanted} {place}; {nearest}")]
     Unknown { wanted: String, place: String, nearest: String },

@@ -6,6 +6,7 @@ use std::{env, fs, panic, thread};
 
 use super::client::{Client, Fetched};
 use super::package::{CUDA_MAJORS, Package};
+use super::redact::redact;
 use super::{Error, Store, Version, Wheel, say, unpack};
 use crate::provider::Library;
 use crate::run::Interrupt;
@@ -17,7 +18,10 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(flag: Option<PathBuf>) -> Self {
-        Self { folder: flag.or_else(|| env::var_os("HARNESS_WHEELS").filter(|it| !it.is_empty()).map(PathBuf::from)) }
+        let folder = flag.or_else(|| env::var_os("HARNESS_WHEELS").filter(|it| !it.is_empty()).map(PathBuf::from));
+        // An index's address, given by mistake, would be repeated in messages and in replay commands.
+        let shown = |folder: PathBuf| if folder.exists() { folder } else { redact(&folder.to_string_lossy()).into() };
+        Self { folder: folder.map(shown) }
     }
 
     /// Ascending, over all of CUDA's major versions, installed ones included.
