@@ -146,6 +146,7 @@ def check_a_real_run(bench: Bench) -> None:
     file = bench.harness("real", "outer.yaml", "--emulate", "sm_90")
     with bench.open(file) as page:
         expect(page.locator("#verdict.bad h1")).to_have_text("✗ Failed (emulated)")
+        page.get_by_role("link", name="Matrix").click()
         expect(page.locator(".modes > *")).to_have_text(["sync", "async"])
         expect(page.locator(".row .case .clip")).to_contain_text(["faulty", "healthy"])
         expect(page.locator(".tile")).to_have_text(["✗ 1", "✗ 1", "✓ 1", "✓ 1"])
@@ -171,6 +172,34 @@ def check_a_real_run(bench: Bench) -> None:
         expect(page.get_by_label("Text")).to_have_value(failure["replay"])
 
 
+def check_faults(bench: Bench) -> None:
+    """A wrong kernel on two GPUs in two modes, and a dead third GPU. The files are those of the real run."""
+    machine = "sm_90,sm_90,sm_90"
+    (bench.folder / "outer.yaml").write_text(CASES.replace("{u32: 6}", "{u32: 8}"))
+    with bench.open(bench.harness("sound", "outer.yaml", "--emulate", machine)) as page:
+        expect(page.locator("#tabs a")).to_have_text(["Matrix", "Tests", "GPUs"])
+    (bench.folder / "outer.yaml").write_text(CASES)
+    file = bench.harness("faults", "outer.yaml", "--emulate", f"{machine}:broken=context", "--baseline", "sound")
+    with bench.open(file) as page:
+        expect(page.locator("#tabs [aria-current]")).to_have_text("Faults")
+        expect(page.locator(".fault")).to_have_count(2)
+        kernel = page.locator(".fault", has_text="d is wrong in 32 of 128 elements")
+        expect(kernel).to_contain_text("on gpu0, gpu1, all Emulated sm_90 (sm_90); in sync, async")
+        expect(kernel.locator(".command")).to_have_count(1)
+        kernel.get_by_role("link", name="Details").click()
+        expect(page.locator("#details canvas")).to_be_visible()
+        kernel.get_by_role("link", name="Its 4 results").click()
+        expect(rows(page)).to_contain_text(["faulty"] * 4)
+        expect(rows(page)).to_have_count(4)
+        page.get_by_role("link", name="Clear filters").click()
+        page.get_by_role("link", name="Changes").click()
+        expect(rows(page)).to_have_count(2)
+        expect(rows(page)).to_contain_text(["and 3 more like it"] * 2)
+        page.get_by_role("link", name="Faults").click()
+        page.locator("select[name=gpu]").select_option("gpu2")
+        expect(page.locator(".fault")).to_contain_text("could not be used; the same tests pass on gpu0, gpu1")
+
+
 def check_verdicts(bench: Bench) -> None:
     skip = result("b", 1, status="skip", kind="requires")
     runs: list[tuple[Path, str, str]] = [
@@ -184,12 +213,14 @@ def check_verdicts(bench: Bench) -> None:
         ("same", [result("a"), result("b")], "good", "✓ Passed"),
         ("moved", [result("a"), result("b", engine="7")], "warn", "that --fail-on does not name"),
         ("fewer", [result("a")], "bad", "✗ Regressed"),
-        ("other", [result("c")], "bad", "nothing was compared"),
+        ("other", [result("c")], "bad", "nothing could be compared"),
     ]:
         runs.append((bench.render(name, [device(0)], results, "--baseline", old), tone, text))
     for file, tone, text in runs:
         with bench.open(file) as page:
             expect(page.locator(f"#verdict.{tone}")).to_contain_text(text)
+    with bench.open(bench.folder / "moved/index.html") as page:
+        expect(page.locator("#tabs [aria-current]")).to_have_text("Changes")
 
 
 def check_filters(bench: Bench) -> None:
@@ -224,13 +255,26 @@ def check_a_baseline(bench: Bench) -> None:
     new = [result("steady"), result("retuned", engine="7"), result("broken", status="fail", kind="crash")]
     baseline = bench.record("old", [device(0)], old)
     with bench.open(bench.render("new", [device(0, driver="580.65")], new, "--baseline", baseline)) as page:
-        expect(page.locator("#tabs [aria-current]")).to_have_text("Changes")
+        page.get_by_role("link", name="Changes").click()
         expect(page.locator(".row .tag")).to_have_text(["failing", "missing", "engine"])
         expect(rows(page)).to_contain_text(["pass → fail: crash", "pass → no result", "engine 1 → engine 7"])
         expect(page.locator("#setup td")).to_have_text(["driver", "570.86", "580.65"])
         page.get_by_role("link", name="1 missing").click()
         rows(page).click()
         expect(page.locator("#details")).to_contain_text("This run has no result for it")
+
+
+def check_a_changed_kind_and_changed_data(bench: Bench) -> None:
+    def night(kind: str, digest: str) -> list[Json]:
+        return [result("broken", status="fail", kind=kind), result("steady", digest=digest)]
+
+    baseline = bench.record("earlier", [device(0)], night("crash", "1"), data_version=7)
+    with bench.open(bench.render("later", [device(0)], night("mismatch", "2"), "--baseline", baseline)) as page:
+        page.get_by_role("link", name="Changes").click()
+        expect(page.locator(".row .tag")).to_have_text(["changed kind"])
+        expect(rows(page)).to_contain_text(["fail: crash → fail: mismatch"])
+        expect(page.locator(".note")).to_contain_text("1 still failing")
+        expect(page.locator("#details")).to_contain_text("the generated data changed")
 
 
 def check_hostile_text(bench: Bench) -> None:
@@ -241,13 +285,13 @@ def check_hostile_text(bench: Bench) -> None:
     file = bench.render("hostile", [gpu], [failure | texts], unmet=[HOSTILE])
     with bench.open(file) as page:
         expect(page.locator("#verdict")).to_contain_text(MARKUP)
-        for view in ["Matrix", "GPUs", "Tests"]:
+        for view in ["Faults", "Matrix", "GPUs", "Tests"]:
             page.get_by_role("link", name=view).click()
             expect(page.locator("#view")).to_contain_text(HOSTILE_SHOWN)
             expect(page.locator("img")).to_have_count(0)
         rows(page).click()
         expect(page.locator("#details h2")).to_have_text(HOSTILE_SHOWN)
-        expect(page.locator("#replay")).to_have_text(HOSTILE_SHOWN)
+        expect(page.locator("#details .command code")).to_have_text(HOSTILE_SHOWN)
         expect(page.locator("img, #details b")).to_have_count(0)
 
 
@@ -290,9 +334,11 @@ def check_a_fleet(bench: Bench) -> None:
             if (size := page.locator("*").count()) > 3000:
                 raise AssertionError(f"{size} elements after {name}")
 
+        expect(page.locator(".note")).to_contain_text("behind 10 failures")
+        step("matrix", "location.hash = 'view=matrix'")
         expect(page.locator(".note")).to_contain_text("250 cases, 100,000 results")
         expect(page.locator(".gpu")).to_contain_text(["25 of them"] * 4)
-        step("matrix of 100 GPUs", "location.hash = 'columns=gpu'")
+        step("matrix of 100 GPUs", "location.hash = 'view=matrix&columns=gpu'")
         step("scroll across", "document.querySelector('.table').scrollTo(1e9, 1e9)")
         expect(rows(page).last).to_contain_text("layer248")
         expect(page.locator(".gpu").last).to_contain_text("gpu99")
@@ -308,9 +354,11 @@ def check_a_fleet(bench: Bench) -> None:
 
 CHECKS = [
     check_a_real_run,
+    check_faults,
     check_verdicts,
     check_filters,
     check_a_baseline,
+    check_a_changed_kind_and_changed_data,
     check_hostile_text,
     check_hostile_links,
     check_a_fleet,

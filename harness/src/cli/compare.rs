@@ -1,14 +1,13 @@
 //! `harness compare`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
 use super::{print, print_json_line};
-use crate::report::Changes;
-use crate::results::compare::Criterion;
-use crate::results::folder;
-
-const MOST_OF_A_SORT: usize = 100;
+use crate::report::{Changes, Faults};
+use crate::results::compare::{FailOn, Word};
+use crate::results::{Run, Status, folder};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,9 +15,9 @@ pub(super) struct Args {
     old: PathBuf,
     /// The later run's
     new: PathBuf,
-    /// The changes that make it exit with 1
-    #[arg(long, value_delimiter = ',', value_name = "WORDS", default_value = Criterion::DEFAULT)]
-    fail_on: Vec<Criterion>,
+    /// Further changes that make it exit with 1, beside failing, unsupported and missing; no-missing drops that one
+    #[arg(long, value_delimiter = ',', value_name = "WORDS", value_parser = Word::parser(), allow_hyphen_values = true)]
+    fail_on: Vec<Word>,
     /// Prints every change as JSON
     #[arg(long)]
     json: bool,
@@ -30,15 +29,27 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let (old, new) = rayon::join(|| folder::load(&args.old), || folder::load(&args.new));
     let (old, new) = (old.map_err(Failure::usage)?, new.map_err(Failure::usage)?);
-    let changes = Changes::between(&old, &new, &args.fail_on);
+    let (faults, fail_on) = (Faults::of(&new), FailOn::new(&args.fail_on));
+    let changes = Changes::between(&old, &new, &faults, &fail_on);
     match (args.json, args.markdown) {
         (true, _) => print_json_line(&changes.json()),
         (_, true) => print(&changes.markdown()),
-        _ => print(&changes.text(MOST_OF_A_SORT)),
+        _ => print(&changes.text()),
     }?;
     if changes.regressions().next().is_some() {
         return Ok(Exit::TestFailed);
     }
-    let of_new = new.shortcomings().into_iter().map(|why| format!("in {}, {why}", args.new.display()));
-    changes.incomparable().into_iter().chain(of_new).next().map_or(Ok(Exit::Passed), |why| Err(Failure::machine(why)))
+    let of_new = new.shortcomings().into_iter().next().or_else(|| only_failures(&new));
+    let mut reasons = changes.unproven();
+    reasons.extend(of_new.map(|why| format!("in {}, {why}", args.new.display())));
+    if reasons.is_empty() { Ok(Exit::Passed) } else { Err(Failure::machine(reasons.join("\nerror: "))) }
+}
+
+/// A run is red by such a GPU's failures, but they are no regression where the old run has them too.
+fn only_failures(run: &Run) -> Option<String> {
+    let devices = |status| -> BTreeSet<&str> {
+        run.results.iter().filter(|it| it.status == status).map(|it| it.device.as_str()).collect()
+    };
+    let device = *devices(Status::Fail).difference(&devices(Status::Pass)).next()?;
+    Some(format!("no test passed on {device}, so finding no regression there proves nothing. Mend its failures first"))
 }

@@ -7,21 +7,20 @@ use std::path::PathBuf;
 use super::exit::{Exit, Failure};
 use super::print;
 use crate::known::{self, KnownFailures};
-use crate::report::{Changes, console, html, json, junit};
+use crate::report::{Changes, Faults, console, html, json, junit};
 use crate::results::Run;
-use crate::results::compare::{Criterion, fail_regressions};
+use crate::results::compare::{FailOn, Word, fail_regressions};
 use crate::results::folder::{self, RESULTS, RunFolder};
-
-const MOST_CHANGES_OF_A_SORT: usize = 5;
 
 #[derive(clap::Args)]
 pub(super) struct FinishFlags {
     /// An earlier run's folder or its results.json, to say what has changed since
     #[arg(long, value_name = "RUN")]
     baseline: Option<PathBuf>,
-    /// The changes since the baseline that make it exit with 1
-    #[arg(long, value_delimiter = ',', value_name = "WORDS", default_value = Criterion::DEFAULT, requires = "baseline")]
-    fail_on: Vec<Criterion>,
+    /// Further changes since the baseline that make it exit with 1, beside failing, unsupported and missing; no-missing drops that one
+    #[arg(long, value_delimiter = ',', value_name = "WORDS", value_parser = Word::parser(), allow_hyphen_values = true)]
+    #[arg(requires = "baseline")]
+    fail_on: Vec<Word>,
     /// A list of the failures that are expected, each with its reason
     #[arg(long, value_name = "FILE")]
     known_failures: Option<PathBuf>,
@@ -29,7 +28,7 @@ pub(super) struct FinishFlags {
 
 pub(super) struct Finish {
     baseline: Option<Run>,
-    fail_on: Vec<Criterion>,
+    fail_on: FailOn,
     known: Option<KnownFailures>,
 }
 
@@ -39,7 +38,7 @@ impl FinishFlags {
         let baseline = self.baseline.as_deref().map(folder::load).transpose();
         Ok(Finish {
             baseline: baseline.map_err(|error| Failure::usage(format!("--baseline: {error}")))?,
-            fail_on: self.fail_on.clone(),
+            fail_on: FailOn::new(&self.fail_on),
             known: self.known_failures.as_deref().map(KnownFailures::read).transpose().map_err(Failure::usage)?,
         })
     }
@@ -62,42 +61,44 @@ impl Finish {
         json: bool,
         leave_replays: impl FnOnce(&mut Run) -> io::Result<()>,
     ) -> Result<Exit, Failure> {
-        self.baseline.iter().for_each(|baseline| fail_regressions(baseline, &mut run, &self.fail_on));
+        if let Some(baseline) = &self.baseline {
+            fail_regressions(baseline, &mut run, &self.fail_on.criteria);
+        }
         let idle_entries = self.known.as_ref().map(|known| known.apply(&mut run)).unwrap_or_default();
         known::suggest(&mut run);
         let replays = leave_replays(&mut run);
 
-        let changes = self.baseline.as_ref().map(|baseline| Changes::between(baseline, &run, &self.fail_on));
-        let written = write_reports(folder, &run, changes.as_ref()).and(replays);
+        let faults = Faults::of(&run);
+        let changes = self.baseline.as_ref().map(|baseline| Changes::between(baseline, &run, &faults, &self.fail_on));
+        let written = write_reports(folder, &run, &faults, changes.as_ref()).and(replays);
         let printed = if json {
             print_run(&run)
         } else {
-            let changes = changes.as_ref().map(|it| format!("\n{}\n", it.text(MOST_CHANGES_OF_A_SORT)));
-            let summary = console::summary(&run, &idle_entries);
+            let changes = changes.as_ref().map(|it| format!("\n{}\n", it.text_after_summary()));
+            let summary = console::summary(&run, &faults, &idle_entries);
             print(&format!("{summary}{}reports: {}\n", changes.unwrap_or_default(), folder.path.display()))
         };
         let regressions = changes.as_ref().map(Changes::regressions_without_a_failure).unwrap_or_default();
-        let incomparable = changes.as_ref().and_then(Changes::incomparable);
-        drop(changes);
+        let unproven = changes.as_ref().map(Changes::unproven).unwrap_or_default();
         let exit = match Exit::of(&run) {
-            Exit::Passed if !regressions.is_empty() => Exit::TestFailed,
-            Exit::Passed if incomparable.is_some() => Exit::Machine,
-            exit => exit,
+            Exit::Passed if !regressions.is_empty() => Ok(Exit::TestFailed),
+            Exit::Passed if !unproven.is_empty() => Err(Failure::machine(unproven.join("\nerror: "))),
+            exit => Ok(exit),
         };
 
         // No test case is red for these, so JUnit gets them as an error of the run as a whole.
-        run.unmet.extend(incomparable.into_iter().chain(regressions));
+        run.unmet.extend(unproven.into_iter().chain(regressions));
         let written = write_junit(folder, &run).and(written);
         let unwritable =
             |error| Failure::machine(format!("cannot write the report in {}: {error}", folder.path.display()));
-        printed.and(written.map_err(unwritable)).map(|()| exit)
+        printed.and(written.map_err(unwritable)).and(exit)
     }
 }
 
-fn write_reports(folder: &RunFolder, run: &Run, changes: Option<&Changes>) -> io::Result<()> {
+fn write_reports(folder: &RunFolder, run: &Run, faults: &Faults, changes: Option<&Changes>) -> io::Result<()> {
     let (results, page) = rayon::join(
         || folder.write(RESULTS, |file| json::write(file, run)),
-        || folder.write("index.html", |file| html::write(file, run, changes)),
+        || folder.write("index.html", |file| html::write(file, run, faults, changes)),
     );
     results.and(page)?;
     if let Some(changes) = changes {

@@ -32,13 +32,32 @@ struct Entry {
 
 /// The devices that an entry is about.
 struct Scope {
-    gpu: Option<WildMatch>,
+    gpu: Option<Gpu>,
     versions: Vec<(&'static str, VersionRange)>,
+}
+
+/// A glob for a model's name or architecture, or else one GPU's UUID.
+struct Gpu {
+    text: String,
+    glob: WildMatch,
+}
+
+impl Gpu {
+    fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), glob: WildMatch::new_case_insensitive(text) }
+    }
+
+    /// A UUID must be whole, or `*A100*` would match every GPU that has those digits in its own.
+    fn matches(&self, device: &Device) -> bool {
+        self.glob.matches(&device.name)
+            || self.glob.matches(&device.arch)
+            || self.text.eq_ignore_ascii_case(&device.uuid)
+    }
 }
 
 impl Scope {
     fn applies_to(&self, device: &Device) -> bool {
-        self.gpu.as_ref().is_none_or(|gpu| gpu.matches(&device.name) || gpu.matches(&device.arch))
+        self.gpu.as_ref().is_none_or(|gpu| gpu.matches(device))
             && self.versions.iter().all(|(name, range)| version(device, name).is_some_and(|it| range.contains(it)))
     }
 }

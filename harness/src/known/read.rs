@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wildmatch::WildMatch;
 
-use super::{DRIVER, Entry, KnownFailures, Scope};
+use super::{DRIVER, Entry, Gpu, KnownFailures, Scope};
 use crate::provider::Library;
 use crate::results::Kind;
 use crate::yaml::{self, Errors, Node, Value};
@@ -42,7 +42,7 @@ fn entry(node: &Node, errors: &Errors) -> Option<Entry> {
         text => Some(yaml::compose(text)),
     };
     let [test, reason] = ["test", "reason"].map(|key| node.require(key, errors).and_then(words));
-    let gpu = node.get("gpu").and_then(words).map(|glob| WildMatch::new_case_insensitive(&glob));
+    let gpu = node.get("gpu").and_then(words).map(|text| Gpu::new(&text));
     let pair = node.get("pair").and_then(|node| match node.list(errors)? {
         [own, other] => Some([words(own)?, words(other)?].map(|glob| WildMatch::new_case_insensitive(&glob))),
         _ => errors.fail(&node.at, "`pair` is two globs, for the device and its peer, such as [gpu0, \"*\"]"),

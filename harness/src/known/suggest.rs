@@ -3,57 +3,112 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::ptr;
 
-use wildmatch::WildMatch;
-
-use super::{DRIVER, Scope, is_stale_entry, version};
+use super::{DRIVER, Gpu, Scope, is_stale_entry, version};
 use crate::case::VersionRange;
 use crate::provider::Library;
+use crate::report::Faults;
 use crate::results::{Device, Kind, Run, Status, TestResult};
 
 const LABEL: &str = TestResult::SUGGESTION;
 
 pub(crate) fn suggest(run: &mut Run) {
     run.results.iter_mut().for_each(|result| result.notes.retain(|note| !note.starts_with(LABEL)));
-    let devices: HashMap<&str, &Device> = run.devices.iter().map(|device| (device.id.as_str(), device)).collect();
-    let results = || run.results.iter().enumerate().filter_map(|(at, it)| Some((at, it, *devices.get(&*it.device)?)));
-    let failures = || results().filter(|(_, it, _)| it.status == Status::Fail && !is_stale_entry(it));
-    let mut passes: HashMap<&str, Vec<&Device>> = failures().map(|(_, it, _)| (it.id.as_str(), Vec::new())).collect();
-    for (_, result, device) in results().filter(|(_, it, _)| it.status == Status::Pass) {
-        passes.entry(&result.id).and_modify(|devices| devices.push(device));
+    let mut entries = entries(run);
+    for result in run.results.iter_mut().filter(|result| result.status == Status::Fail) {
+        if let Some(entry) = entries.remove(&ptr::from_ref(result)) {
+            result.notes.push(format!("{LABEL}{entry}"));
+        }
     }
-    let mut also_passes: HashMap<(&str, String), bool> = HashMap::new();
-    let note = |(position, result, device): (usize, &TestResult, &Device)| {
-        let (scope, mut keys) = scope(result, device);
-        let peer = result.peer.as_deref().and_then(|peer| devices.get(peer));
-        keys.extend(peer.map(|peer| format!(", pair: [{}, {}]", quoted(&device.uuid), quoted(&peer.uuid))));
-        let (&id, passing) = passes.get_key_value(result.id.as_str())?;
-        let passes_too = || passing.iter().any(|other| scope.applies_to(other));
-        // A wildcard has no escape, so an id with one may cover other tests, which pass.
-        let flaky = id.contains(['*', '?'])
-            || result.reproduced == Some(false)
-            || result.kind == Some(Kind::NotRun)
-            || peer.is_none()
-                && !passing.is_empty()
-                && *also_passes.entry((id, keys.clone())).or_insert_with(passes_too);
-        let (test, flaky) = (quoted(&id.replace('*', "?")), if flaky { ", flaky: true" } else { "" });
-        let kind = result.kind.map(|kind| format!(", kind: {kind}")).unwrap_or_default();
-        Some((position, format!("{LABEL}- {{test: {test}, {keys}{kind}{flaky}, reason: \"not yet explained\"}}")))
-    };
-    let notes: Vec<(usize, String)> = failures().filter_map(note).collect();
-    notes.into_iter().for_each(|(position, note)| run.results[position].notes.push(note));
 }
 
-/// This GPU model with the test's libraries, or else with this driver, and the same as keys of an entry.
-fn scope(result: &TestResult, device: &Device) -> (Scope, String) {
+fn entries(run: &Run) -> HashMap<*const TestResult, String> {
+    let (faults, mut entries) = (Faults::of(run), HashMap::new());
+    let mut suggester = Suggester::new(run);
+    for fault in &faults.all {
+        // A test that never ran has no failure to know, and a stale entry needs no second one.
+        for &result in fault.results.iter().filter(|it| it.kind != Some(Kind::NotRun) && !is_stale_entry(it)) {
+            let entry = suggester.entry(result, fault.is_of_a_device() || !result.events.is_empty());
+            entries.extend(entry.map(|entry| (ptr::from_ref(result), entry)));
+        }
+    }
+    entries
+}
+
+/// Knows where each failing test passes, since an entry must not forbid that.
+struct Suggester<'a> {
+    devices: HashMap<&'a str, &'a Device>,
+    /// By the test's id: each GPU that it passes on, with its peer.
+    passes: HashMap<&'a str, Vec<(&'a Device, Option<&'a Device>)>>,
+    /// By the test's id and an entry's keys: whether the entry would cover a pass.
+    verdicts: HashMap<(&'a str, String), bool>,
+}
+
+impl<'a> Suggester<'a> {
+    fn new(run: &'a Run) -> Self {
+        let with = |status| run.results.iter().filter(move |result| result.status == status);
+        let mut suggester = Self {
+            devices: run.devices.iter().map(|device| (device.id.as_str(), device)).collect(),
+            passes: with(Status::Fail).map(|result| (result.id.as_str(), Vec::new())).collect(),
+            verdicts: HashMap::new(),
+        };
+        for result in with(Status::Pass) {
+            if suggester.passes.contains_key(result.id.as_str()) {
+                let place = suggester.place(result);
+                suggester.passes.entry(&result.id).or_default().extend(place);
+            }
+        }
+        suggester
+    }
+
+    fn place(&self, result: &TestResult) -> Option<(&'a Device, Option<&'a Device>)> {
+        let device = |id: &str| self.devices.get(id).copied();
+        Some((device(&result.device)?, result.peer.as_deref().and_then(device)))
+    }
+
+    /// It is for the GPU's model, unless that would cover more than the fault.
+    fn entry(&mut self, result: &'a TestResult, is_of_a_device: bool) -> Option<String> {
+        let (device, peer) = self.place(result)?;
+        let model = if device.name.trim().is_empty() { "*" } else { &device.name };
+        let (mut keys, mut covers_a_pass) = self.keys(result, model, device, peer);
+        if (is_of_a_device || covers_a_pass || peer.is_some()) && !device.uuid.trim().is_empty() {
+            (keys, covers_a_pass) = self.keys(result, &device.uuid, device, peer);
+        }
+        // A wildcard has no escape, so an id with one may cover other tests, which pass.
+        let flaky = covers_a_pass || result.id.contains(['*', '?']) || result.reproduced == Some(false);
+        let (test, flaky) = (quoted(&result.id.replace('*', "?")), if flaky { ", flaky: true" } else { "" });
+        let kind = result.kind.map(|kind| format!(", kind: {kind}")).unwrap_or_default();
+        Some(format!("- {{test: {test}, {keys}{kind}{flaky}, reason: \"not yet explained\"}}"))
+    }
+
+    /// The keys that say where an entry holds, and whether the test passes anywhere there.
+    fn keys(&mut self, result: &'a TestResult, gpu: &str, device: &Device, peer: Option<&Device>) -> (String, bool) {
+        let (scope, mut keys) = scope(result, gpu, device);
+        keys.extend(peer.map(|peer| format!(", pair: [{}, {}]", quoted(&device.uuid), quoted(&peer.uuid))));
+        let passes = self.passes.get(result.id.as_str()).map_or(&[][..], Vec::as_slice);
+        if passes.is_empty() {
+            return (keys, false);
+        }
+        let is_covered = |&(other, its_peer): &(&Device, Option<&Device>)| {
+            let is_the_pair =
+                |peer: &Device| other.uuid == device.uuid && its_peer.is_some_and(|it| it.uuid == peer.uuid);
+            peer.is_none_or(is_the_pair) && scope.applies_to(other)
+        };
+        let verdict = self.verdicts.entry((&result.id, keys.clone())).or_insert_with(|| passes.iter().any(is_covered));
+        (keys, *verdict)
+    }
+}
+
+/// This `gpu` with the test's libraries, or else with this driver, and the same as keys of an entry.
+fn scope(result: &TestResult, gpu: &str, device: &Device) -> (Scope, String) {
     let exact = |name| Some((name, version(device, name)?.parse::<VersionRange>().ok()?));
     let libraries = Library::ALL.map(Library::name).into_iter().filter(|name| result.libraries.contains(*name));
     let mut versions: Vec<_> = libraries.filter_map(exact).collect();
     versions.extend(exact(DRIVER).filter(|_| result.libraries.is_empty()));
-    let gpu = if device.name.trim().is_empty() { "*" } else { &device.name };
     let ranges: Vec<String> = versions.iter().map(|(name, range)| format!("{name}: \"{range}\"")).collect();
     let ranges = if ranges.is_empty() { String::new() } else { format!(", versions: {{{}}}", ranges.join(", ")) };
-    (Scope { gpu: Some(WildMatch::new_case_insensitive(gpu)), versions }, format!("gpu: {}{ranges}", quoted(gpu)))
+    (Scope { gpu: Some(Gpu::new(gpu)), versions }, format!("gpu: {}{ranges}", quoted(gpu)))
 }
 
 /// A YAML string that no terminal or report has to alter.

@@ -2,7 +2,12 @@ use super::*;
 
 /// The test `t` on two T4s and an H100, with these ends.
 fn run(ends: [Option<Kind>; 3]) -> Run {
-    let device = |(id, name): (&str, &str)| Device { id: id.into(), name: name.into(), ..Device::default() };
+    let device = |(id, name): (&str, &str)| Device {
+        id: id.into(),
+        name: name.into(),
+        uuid: format!("GPU-{id}"),
+        ..Device::default()
+    };
     let devices = [("a", "T4"), ("b", "T4"), ("c", "H100")].map(device);
     let result = |(device, kind): (&Device, Option<Kind>)| TestResult {
         id: "t[f32]".into(),
@@ -39,11 +44,14 @@ fn a_second_list_replaces_the_first() {
 
 #[test]
 fn a_suggested_entry_leaves_passes_alone_and_is_flaky_only_if_it_must_be() {
-    for (twin, is_flaky) in [(Some(Kind::Mismatch), false), (None, true)] {
+    let table =
+        [(Some(Kind::Mismatch), "GPU-b", "T4", false), (None, "GPU-b", "GPU-a", false), (None, "GPU-a", "GPU-a", true)];
+    for (twin, its_uuid, gpu, is_flaky) in table {
         let mut run = run([Some(Kind::Mismatch), twin, None]);
+        run.devices[1].uuid = its_uuid.into();
         suggest(&mut run);
         let entry = run.results[0].suggestion().unwrap().to_owned();
-        assert_eq!(entry.contains("flaky"), is_flaky, "{entry}");
+        assert!(entry.contains(gpu) && entry.contains("flaky") == is_flaky, "{entry}");
         assert!(!apply(&entry, &mut run).contains(&Status::Fail), "{entry}");
     }
 }

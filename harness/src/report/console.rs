@@ -1,62 +1,35 @@
 //! The summary that a person reads when a run ends.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use super::contrasts::contrasts;
-use super::{capped, count_of, devices, effort, failure_lines, printable};
+use super::faults::{Fault, Faults};
+use super::{capped, count_of, devices, effort, failures, printable};
 use crate::results::{Kind, Run, Status, TestResult};
 
 /// The file in a run's folder with the entry that would cover each failure.
 pub(crate) const SUGGESTIONS: &str = "suggested-known-failures.yaml";
-const MOST_FAILURES: usize = 30;
 const MOST_LINES: usize = 16;
 
 /// `idle_entries` are the known failures that matched no test.
-pub(crate) fn summary(run: &Run, idle_entries: &[String]) -> String {
-    let mut sections = failures(run);
+pub(crate) fn summary(run: &Run, faults: &Faults, idle_entries: &[String]) -> String {
+    let shown = failures::shown(faults);
+    let mut sections = failures::sections(faults, &shown);
     sections.extend([devices::list(run), devices::table(run), effort::describe(run), skips(run), known_failures(run)]);
     sections.push(titled("known failures that matched no test:", idle_entries.iter().cloned()));
-    sections.extend([events(run), contrasts(run), conclusion(run)]);
+    sections.extend([events(run, &shown), conclusion(run)]);
     sections.retain(|section| !section.is_empty());
     printable(&format!("\n{}\n", sections.join("\n\n")))
 }
 
-/// Where there are too many, each case and kind is shown once before any is shown twice.
-fn failures(run: &Run) -> Vec<String> {
-    let all: Vec<&TestResult> = run.results.iter().filter(|it| it.status == Status::Fail).collect();
-    let mut seen = HashSet::new();
-    let (firsts, repeats): (Vec<usize>, Vec<usize>) =
-        (0..all.len()).partition(|&index| seen.insert((&all[index].case, all[index].kind.map(|kind| kind as u8))));
-    let mut shown: Vec<usize> = firsts.into_iter().chain(repeats).take(MOST_FAILURES).collect();
-    shown.sort_unstable();
-    let mut sections: Vec<String> = shown.into_iter().map(|index| failure(all[index])).collect();
-    if all.len() > MOST_FAILURES {
-        let kinds = tally(all.iter().filter_map(|it| it.kind));
-        let devices = tally(all.iter().map(|it| it.place()));
-        sections.push(format!(
-            "{MOST_FAILURES} of {} failures are shown. index.html and junit.xml have them all, and {SUGGESTIONS} \
-             has their entries.\nfailures by kind:\n{}\nfailures by device:\n{}",
-            all.len(),
-            counted(&kinds),
-            counted(&devices)
-        ));
-    }
-    sections
-}
-
-fn failure(result: &TestResult) -> String {
-    format!("FAIL {} on {}\n{}", result.id, result.place(), failure_lines(result).join("\n")).replace('\n', "\n  ")
-}
-
-fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+pub(super) fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
     let mut counts = BTreeMap::new();
     items.for_each(|item| *counts.entry(item).or_default() += 1);
     counts
 }
 
 /// The commonest first.
-fn counted(counts: &BTreeMap<impl std::fmt::Display, usize>) -> String {
+pub(super) fn counted(counts: &BTreeMap<impl std::fmt::Display, usize>) -> String {
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, count)| Reverse(**count));
     capped(counts.iter().map(|(item, count)| format!("{count:>7}  {item}")), MOST_LINES).join("\n")
@@ -74,13 +47,17 @@ fn known_failures(run: &Run) -> String {
     if reasons.is_empty() { String::new() } else { format!("known failures:\n{}", counted(&reasons)) }
 }
 
-/// An event beside a pass is still a sign of a sick GPU.
-fn events(run: &Run) -> String {
+/// An event beside a pass is still a sign of a sick GPU. Those that a fault has shown are left out.
+fn events(run: &Run, shown: &[&Fault]) -> String {
+    let told: Vec<&TestResult> = shown.iter().map(|fault| fault.example()).collect();
+    let is_told = |it: &TestResult| {
+        it.status == Status::Fail && told.iter().any(|other| (&other.device, &other.events) == (&it.device, &it.events))
+    };
     let line = |it: &TestResult| {
         let passed = if it.status == Status::Pass { ", which passed" } else { "" };
         format!("{}: {} during {}{passed}", it.place(), it.events.join("; "), it.id)
     };
-    titled("GPU events:", run.results.iter().filter(|it| !it.events.is_empty()).map(line))
+    titled("GPU events:", run.results.iter().filter(|it| !it.events.is_empty() && !is_told(it)).map(line))
 }
 
 fn skips(run: &Run) -> String {
@@ -149,9 +126,15 @@ mod tests {
         let mut run =
             Run { devices: (0..500).map(device).collect(), results: (0..500).map(result).collect(), ..Run::default() };
         (run.results[0].status, run.results[0].events) = (Status::Pass, vec!["Xid 63".into()]);
-        let text = summary(&run, &[]);
-        assert!(text.lines().count() < 150, "{text}");
-        for part in ["FAIL t on gpu499", "498  crash", "500 GPUs: T4", "gpu0: Xid 63 during t, which passed"] {
+        let text = summary(&run, &Faults::of(&run), &[]);
+        assert!(text.lines().count() < 200, "{text}");
+        for part in [
+            "FAIL t on gpu499",
+            "498  crash",
+            "30 of 499 faults",
+            "500 GPUs: T4",
+            "gpu0: Xid 63 during t, which passed",
+        ] {
             assert!(text.contains(part), "no {part} in {text}");
         }
     }

@@ -2,15 +2,20 @@
 
 mod changes;
 pub(crate) mod console;
-mod contrasts;
 mod devices;
 mod effort;
+mod failures;
+mod faults;
 pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
 mod progress;
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 pub(crate) use self::changes::Changes;
+pub(crate) use self::faults::Faults;
 pub(crate) use self::progress::Progress;
 use crate::results::{Device, Method, TestResult};
 
@@ -31,6 +36,11 @@ fn one_line(text: &str) -> String {
 
 fn count_of(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Follows the result that stands for a fault.
+fn and_others(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(", and {count} more like it") }
 }
 
 /// The first few, and how many follow.
@@ -76,33 +86,44 @@ fn describe_candidates(result: &TestResult) -> Option<String> {
 }
 
 /// Keeps the order in which the keys first come.
-fn group<'a, T>(pairs: impl Iterator<Item = (&'a str, T)>) -> Vec<(&'a str, Vec<T>)> {
-    let mut groups: Vec<(&str, Vec<T>)> = Vec::new();
+fn group<K: Copy + Eq + Hash, T>(pairs: impl Iterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
     for (key, value) in pairs {
-        match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, values)) => values.push(value),
-            None => groups.push((key, vec![value])),
-        }
+        let place = *places.entry(key).or_insert_with(|| {
+            groups.push((key, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(value);
     }
     groups
 }
 
-/// All that a person needs about a failure, apart from its id and device.
-fn failure_lines(result: &TestResult) -> Vec<String> {
+/// What ran, or in a case with `steps` what ran in the step at fault.
+fn method_at_fault(result: &TestResult) -> Option<&Method> {
+    result.method.as_ref().or_else(|| result.steps.get(result.step?.checked_sub(1)?))
+}
+
+/// What went wrong in a failure, and what ran.
+fn evidence_lines(result: &TestResult) -> Vec<String> {
     let kind = result.kind.map(|kind| kind.to_string()).unwrap_or_default();
     let step = result.step.map(|step| format!(" in step {step}")).unwrap_or_default();
-    let method = result.method.as_ref().or(result.step.and_then(|step| result.steps.get(step.checked_sub(1)?)));
     let lines = [
         Some(format!("{kind}{step}: {}", result.message.as_deref().unwrap_or_default())),
-        method.map(|method| format!("ran: {}", describe_method(method))),
+        method_at_fault(result).map(|method| format!("ran: {}", describe_method(method))),
         describe_candidates(result).map(|candidates| format!("candidates: {candidates}")),
         result
             .reproduced
             .map(|again| format!("in a fresh worker: {}", if again { "failed again" } else { "did not fail" })),
         (!result.events.is_empty()).then(|| format!("GPU events: {}", result.events.join("; "))),
         result.rounds.map(|rounds| format!("burn-in: round {rounds}, with seed {}", result.seed)),
-        result.replay.as_ref().map(|command| format!("replay: {command}")),
-        result.suggestion().map(|entry| [TestResult::SUGGESTION, entry].concat()),
     ];
     lines.into_iter().flatten().collect()
+}
+
+/// All that a person needs about one failure, apart from its id and device.
+fn failure_lines(result: &TestResult) -> Vec<String> {
+    let mut lines = evidence_lines(result);
+    lines.extend(result.replay.as_ref().map(|command| format!("replay: {command}")));
+    lines.extend(result.suggestion().map(|entry| [TestResult::SUGGESTION, entry].concat()));
+    lines
 }

@@ -1,19 +1,60 @@
 //! Progress on standard error: a bar on a terminal, and a line now and then in a log.
 
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::faults::{Key, could_not_start, has_run};
 use super::{describe_device, printable};
-use crate::results::{Device, Status, TestResult};
+use crate::results::{Device, Kind, Status, TestResult};
 
 const SECONDS_BETWEEN_LINES: u64 = 5;
+const MOST_FAILURE_LINES: usize = 30;
 
 pub(crate) struct Progress {
     bar: ProgressBar,
     failed: AtomicU64,
     last_line: AtomicU64,
+    told: Mutex<Told>,
+}
+
+/// The faults that have had their line.
+#[derive(Default)]
+struct Told {
+    lines: usize,
+    /// Their keys, as hashes, since a key borrows from its result.
+    keys: HashSet<u64>,
+    hasher: RandomState,
+    /// The ids of the GPUs on which a test has run.
+    working: HashSet<String>,
+}
+
+impl Told {
+    /// Whether this is the first failure of its fault. A GPU on which nothing runs gets one line for all of its tests.
+    /// A failure that may be known does not take the line of one that is not.
+    fn is_news(&mut self, result: &TestResult, may_be_known: bool) -> bool {
+        if has_run(result) && !self.working.contains(&result.device) {
+            self.working.insert(result.device.clone());
+        }
+        if result.status != Status::Fail {
+            return false;
+        }
+        let mut keys = vec![Key::of(result)];
+        if result.kind == Some(Kind::NotRun) || could_not_start(result) && !self.working.contains(&result.device) {
+            keys.push(Key::of_lost(&result.device));
+        }
+        let hashes: Vec<u64> = keys.iter().map(|key| self.hasher.hash_one((key, may_be_known))).collect();
+        let is_news = hashes.iter().all(|hash| !self.keys.contains(hash));
+        if is_news {
+            self.keys.extend(hashes);
+            self.lines += 1;
+        }
+        is_news
+    }
 }
 
 impl Progress {
@@ -21,18 +62,25 @@ impl Progress {
         let style = ProgressStyle::with_template("{elapsed_precise} {wide_bar} {pos}/{len} {msg}");
         let bar =
             ProgressBar::new((tests * devices.len()) as u64).with_style(style.unwrap_or(ProgressStyle::default_bar()));
-        let progress = Self { bar, failed: AtomicU64::new(0), last_line: AtomicU64::new(0) };
+        let progress = Self { bar, failed: AtomicU64::new(0), last_line: AtomicU64::new(0), told: Mutex::default() };
         progress.line(&format!("running {tests} {} on", if tests == 1 { "test" } else { "tests" }));
         devices.for_each(|device| progress.line(&format!("  {}", describe_device(device))));
         progress.bar.enable_steady_tick(std::time::Duration::from_millis(500));
         progress
     }
 
+    /// Names the first failure of each fault. The summary tells the rest.
     pub(crate) fn result(&self, result: &TestResult, may_be_known: impl FnOnce(&str) -> bool) {
-        if let (Status::Fail, Some(kind)) = (result.status, result.kind) {
-            self.bar.set_message(format!("{} failed", self.failed.fetch_add(1, Relaxed) + 1));
-            let word = if may_be_known(&result.id) { "failed, perhaps as known:" } else { "FAIL" };
+        let may_be_known = result.status == Status::Fail && may_be_known(&result.id);
+        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_news = told.is_news(result, may_be_known);
+        let (Status::Fail, Some(kind)) = (result.status, result.kind) else { return };
+        self.bar.set_message(format!("{} failed", self.failed.fetch_add(1, Relaxed) + 1));
+        if is_news && told.lines <= MOST_FAILURE_LINES {
+            let word = if may_be_known { "failed, perhaps as known:" } else { "FAIL" };
             self.line(&format!("{word} {} on {}: {kind}", result.id, result.place()));
+        } else if is_news && told.lines == MOST_FAILURE_LINES + 1 {
+            self.line("further failures are left to the summary");
         }
     }
 

@@ -1,7 +1,10 @@
 //! `harness compare` and `--baseline`.
 
+mod grouping;
+
 use serde_json::{Value, json};
 
+use self::grouping::{RIGHT, UNLOADABLE, WRONG, suite, write_kernel};
 use crate::support::{Finished, Sandbox};
 
 const CASES: &str = "defaults: {op: matmul, m: 2, n: 2, launch: sync, algorithm: kernel/direct}
@@ -45,8 +48,97 @@ fn only_the_changes_that_fail_on_names_fail_a_comparison() {
     let mut physical = old.clone();
     physical["devices"][0]["emulated"] = json!(false);
     compare(&sandbox, &physical, "").exits(1).says("nothing could be compared");
-    compare(&sandbox, &physical, "--fail-on bits").exits(3);
+    compare(&sandbox, &physical, "--fail-on no-missing").exits(3);
     sandbox.harness("compare old absent").exits(2);
+}
+
+#[test]
+fn a_word_adds_to_the_defaults_until_one_is_dropped() {
+    let (sandbox, _) = after_a_run();
+    sandbox.run("--filter a[ --report-dir fewer").exits(0);
+    let commands =
+        ["compare old fewer", "suite --emulate sm_90 --filter a[ --baseline old", "merge fewer --baseline old"];
+    let flags = [
+        ("--fail-on engine", 1),
+        ("--fail-on engine,no-missing", 0),
+        ("--fail-on -missing", 0),
+        ("--fail-on no-missing --fail-on missing", 1),
+        ("--fail-on no-mising", 2),
+    ];
+    for command in commands {
+        for (index, (flags, code)) in flags.into_iter().enumerate() {
+            let folder =
+                if command.starts_with("merge") { format!("--report-dir merged{index}") } else { String::new() };
+            sandbox.harness(&format!("{command} {flags} {folder}")).exits(code);
+        }
+    }
+}
+
+#[test]
+fn a_word_that_nothing_could_be_compared_for_proves_nothing() {
+    let (sandbox, mut new) = after_a_run();
+    let why = |word| format!("error: nothing could be compared for --fail-on {word}: ");
+    compare(&sandbox, &new, "--fail-on bits,engine,knobs,unsupported").exits(0);
+    compare(&sandbox, &new, "--fail-on bits,slower").exits(3).says(&why("slower"));
+    sandbox.harness("merge old --baseline old --fail-on slower --report-dir merged").exits(3).says(&why("slower"));
+    sandbox.run("--baseline old --fail-on bits").exits(0);
+    let run = sandbox.run("--baseline old --fail-on bits --seed 5 --json").exits(3).says(&why("bits"));
+    assert!(run.read("junit.xml").contains("--fail-on bits") && run.read("index.html").contains("✗ Not proven"));
+    // A regression is the more urgent news.
+    new["results"].as_array_mut().unwrap().pop();
+    compare(&sandbox, &new, "--fail-on slower").exits(1).says("nothing could be compared for --fail-on slower");
+}
+
+#[test]
+fn runs_that_share_only_skips_or_only_failures_prove_nothing() {
+    let (sandbox, healthy) = after_a_run();
+    for (status, kind, why) in [("skip", "requires", "ran in neither"), ("fail", "crash", "no test passed on gpu0")] {
+        let mut old = healthy.clone();
+        old["results"].as_array_mut().unwrap().truncate(1);
+        (old["results"][0]["status"], old["results"][0]["kind"]) = (json!(status), json!(kind));
+        sandbox.write("old/results.json", old.to_string());
+        let mut new = old.clone();
+        if status == "skip" {
+            new["results"].as_array_mut().unwrap().push(healthy["results"][1].clone());
+        }
+        compare(&sandbox, &new, "").exits(3).says(why);
+    }
+}
+
+#[test]
+fn a_failure_that_changes_its_kind_is_listed_and_what_still_fails_is_counted() {
+    let sandbox = suite(UNLOADABLE, UNLOADABLE);
+    sandbox.run("--report-dir old");
+    write_kernel(&sandbox, "first", WRONG);
+    write_kernel(&sandbox, "second", RIGHT);
+    let run = sandbox.run("--baseline old").exits(1);
+    let compared = sandbox.harness("compare old reports/latest").exits(0).stdout;
+    for text in [&run.stdout, &run.read("changes.md"), &compared] {
+        assert!(["6 changed kind", "6 fixed", "6 still failing"].iter().all(|part| text.contains(part)), "{text}");
+        assert_eq!(text.matches("device_error became mismatch").count(), 1, "{text}");
+    }
+    let changes: Value = serde_json::from_str(&run.read("changes.json")).unwrap();
+    assert_eq!((&changes["counts"], &changes["still_failing"]), (&json!({"changed_kind": 6, "fixed": 6}), &json!(6)));
+    assert!(run.read("index.html").contains("still failing: 6"));
+    sandbox.harness("compare reports/latest reports/latest").exits(0).says("0 changes").says("6 still failing");
+}
+
+#[test]
+fn bits_and_errors_that_other_data_changed_are_not_blamed_on_the_gpu() {
+    let (sandbox, mut old) = after_a_run();
+    let mut new = old.clone();
+    (new["results"][0]["digest"], new["results"][0]["limit_used"]) = (json!("0"), json!(0.9));
+    (new["results"][1]["status"], new["results"][1]["kind"]) = (json!("skip"), json!("inconclusive"));
+    let same = compare(&sandbox, &new, "--fail-on bits").exits(1).says("1 changed bits").says("1 grown error");
+    assert!(!same.stdout.contains("data changed"));
+    for versions in [[1, 2], [0, 1], [1, 0], [0, 0]] {
+        [old["data_version"], new["data_version"]] = versions.map(Value::from);
+        sandbox.write("old/results.json", old.to_string());
+        let changes = &compare(&sandbox, &new, "--json").exits(0).json_lines()[0];
+        assert_eq!((&changes["counts"], &changes["data_changed"]), (&json!({"untestable": 1}), &json!(true)));
+        compare(&sandbox, &new, "--markdown").exits(0).says("the generated data changed");
+        compare(&sandbox, &new, "--fail-on bits").exits(3).says("--fail-on bits: the generated data changed");
+    }
 }
 
 #[test]
@@ -79,7 +171,10 @@ fn a_test_that_the_baseline_has_is_missed_unless_the_run_is_a_shard() {
     assert!(run.read("changes.md").contains("suite/file/b[") && run.read("changes.json").contains("\"missing\":1"));
     assert!(run.read("index.html").contains("regressions since the baseline: 1"));
     sandbox.run("--baseline old --shard 1/2").exits(0).says("shard 1/2").says("did not count as missing");
-    sandbox.harness("suite --emulate sm_80 --baseline old --fail-on bits").exits(3).says("nothing could be compared");
+    sandbox
+        .harness("suite --emulate sm_80 --baseline old --fail-on no-missing")
+        .exits(3)
+        .says("nothing could be compared");
     sandbox.run("--baseline absent").exits(2);
     sandbox.run("--fail-on bits").exits(2);
 }

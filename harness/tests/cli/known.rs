@@ -1,6 +1,6 @@
 //! `--known-failures`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Finished, Sandbox, text};
 
@@ -50,6 +50,59 @@ fn the_entry_that_a_failure_prints_covers_it_whatever_its_name() {
     let body = junit.descendants().find(|node| node.has_tag_name("failure")).unwrap().text().unwrap();
     assert!(body.contains(entry.trim()) && run.read("suggested-known-failures.yaml").contains(entry.trim()), "{body}");
     run_with(&sandbox, entry, "").exits(0);
+}
+
+/// The entries that `command` suggests, and the results once they are pasted.
+fn pasted(sandbox: &Sandbox, command: &str) -> (Vec<String>, Vec<Value>) {
+    let file = sandbox.harness(command).read("suggested-known-failures.yaml");
+    sandbox.write("known.yaml", &file);
+    let results = sandbox.harness(&format!("{command} --known-failures known.yaml")).results();
+    (file.lines().skip(1).map(str::to_owned).collect(), results)
+}
+
+fn uuid(sandbox: &Sandbox, device: usize) -> String {
+    text(&Finished::in_folder(sandbox.path("reports/latest")).record()["devices"][device], "uuid").to_owned()
+}
+
+#[test]
+fn the_entries_for_a_dead_card_cover_that_card_alone_and_no_test_that_never_ran() {
+    let sandbox = Sandbox::with_cases(
+        "defaults: {op: copy, input: [$n], sweep: {n: [4, 5, 6]}, launch: [sync, async]}
+cases: [{name: alone}, {name: paired, to: peer}]",
+    );
+    for (machine, dead) in
+        [("sm_90,sm_90:broken=context", 1), ("sm_90,sm_90:broken=lost", 1), ("sm_90:broken=context", 0)]
+    {
+        let (entries, results) = pasted(&sandbox, &format!("suite --emulate {machine}"));
+        let is_exact = |entry: &String| {
+            entry.contains(&uuid(&sandbox, dead)) && !entry.contains("not_run") && !entry.contains("flaky")
+        };
+        assert!(!entries.is_empty() && entries.iter().all(is_exact), "{entries:#?}");
+        assert!(results.iter().all(|it| it["status"] != "fail" || it["kind"] == "not_run"), "{machine}");
+    }
+    // The last machine's entries are for gpu0, and a second dead card is news.
+    let results = sandbox.harness("suite --emulate sm_90,sm_90:broken=context --known-failures known.yaml").results();
+    assert!(results.iter().all(|it| it["status"] != "known_failure"));
+}
+
+#[test]
+fn a_hardware_event_is_of_one_card_and_a_wrong_library_of_its_model() {
+    let sandbox = suite("faulty");
+    let (entries, results) = pasted(&sandbox, "suite --toolkit doubles --emulate sm_90,sm_90");
+    assert!(entries.len() == 1 && entries[0].contains("gpu: \"Emulated sm_90\""), "{entries:?}");
+    assert!(results.iter().all(|it| it["status"] != "fail"));
+
+    let mut record = sandbox.run("--toolkit doubles").exits(1).record();
+    (record["results"][0]["kind"], record["results"][0]["events"]) = (json!("device_error"), json!(["Xid 48"]));
+    sandbox.write("sick.json", record.to_string());
+    sandbox.harness("merge sick.json --report-dir merged").exits(1).says(&format!("gpu: \"{}\"", uuid(&sandbox, 0)));
+}
+
+#[test]
+fn a_glob_for_a_model_never_matches_a_part_of_a_uuid() {
+    let sandbox = suite("faulty");
+    run_with(&sandbox, "- {test: '*faulty*', gpu: 'GPU-*', reason: r}", "").exits(1);
+    run_with(&sandbox, &format!("- {{test: '*faulty*', gpu: {}, reason: r}}", uuid(&sandbox, 0)), "").exits(0);
 }
 
 #[test]

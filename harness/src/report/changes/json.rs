@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Changes, words};
-use crate::results::compare::{Change, Coverage, Criterion, What};
+use crate::results::compare::{Change, Coverage, Criterion, Data, What};
 use crate::results::{Kind, SCHEMA, Status, TestResult};
 
 #[derive(Serialize)]
@@ -14,6 +14,8 @@ struct Document<'a> {
     schema: u32,
     fail_on: &'a [Criterion],
     regressions: usize,
+    still_failing: usize,
+    data_changed: bool,
     compared: Coverage,
     counts: BTreeMap<What, usize>,
     notes: Vec<String>,
@@ -34,6 +36,9 @@ struct Row<'a> {
     old: Option<End>,
     new: Option<End>,
     detail: String,
+    /// Failures with one cause have one number, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -50,8 +55,10 @@ impl<'a> Changes<'a> {
         let setup = |((gpu, found), devices)| json!({"gpu": gpu, "devices": devices, "differences": found});
         Document {
             schema: SCHEMA,
-            fail_on: self.fail_on,
+            fail_on: &self.fail_on.criteria,
             regressions: self.regressions().count(),
+            still_failing: self.comparison.still_failing,
+            data_changed: self.comparison.data == Data::Changed,
             compared: self.comparison.coverage,
             counts,
             notes: self.notes(),
@@ -64,7 +71,7 @@ impl<'a> Changes<'a> {
         let end = |result: &TestResult| End { status: result.status, kind: result.kind };
         Row {
             change: change.what,
-            regression: change.is_regression(self.fail_on),
+            regression: self.is_regression(change),
             id: change.id,
             device: &change.device.id,
             peer: change.peer(),
@@ -73,6 +80,7 @@ impl<'a> Changes<'a> {
             old: change.old.map(end),
             new: change.new.map(end),
             detail: words::detail(change),
+            fault: change.new.and_then(|new| self.faults.number(new)).map(|number| number + 1),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! For a job summary.
 
 use super::{Changes, words};
-use crate::report::{count_of, one_line};
+use crate::report::{and_others, count_of, one_line};
 
 /// In bytes. With every sort of change at both limits, the page stays under GitHub's 1 MiB.
 const LARGEST_TABLE: usize = 24_000;
@@ -21,12 +21,14 @@ impl Changes<'_> {
         for (what, counts, changes) in &sections {
             let heading = words::heading(*what, *counts, changes.len());
             page += &format!("\n### {heading}\n\n| test | device | change |\n| --- | --- | --- |\n");
-            let (end, mut rest) = (page.len() + LARGEST_TABLE, changes.iter());
+            let (end, mut rest) = (page.len() + LARGEST_TABLE, self.entries(*what, changes).into_iter());
             while page.len() < end
-                && let Some(change) = rest.next()
+                && let Some(entry) = rest.next()
             {
-                let device = format!("{} {}", change.place(), change.device.name);
-                page += &format!("| {} |\n", [change.id, &device, &words::detail(change)].map(literal).join(" | "));
+                let test = literal(entry.change.id) + &and_others(entry.others());
+                let device = literal(&format!("{} {}", entry.change.place(), entry.change.device.name));
+                let lines: Vec<String> = self.lines(&entry).iter().map(|line| literal(line)).collect();
+                page += &format!("| {test} | {device} | {} |\n", lines.join(" · "));
             }
             let rest = rest.len();
             page.extend((rest > 0).then(|| format!("\nAnd {}, which the JSON lists.\n", count_of(rest, "other"))));

@@ -1,15 +1,17 @@
 //! What changed between two runs, for a terminal, a job summary and a script.
 
+mod entries;
 mod json;
 mod markdown;
+mod notes;
 mod text;
 mod words;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{capped, count_of};
-use crate::results::compare::{Change, Comparison, Criterion, Difference, What, compare, differences};
+use super::{Faults, capped, count_of};
+use crate::results::compare::{Change, Comparison, Difference, FailOn, What, compare, differences};
 use crate::results::{Device, Kind, Run};
 
 const MOST_GROUPS: usize = 20;
@@ -18,19 +20,25 @@ pub(crate) struct Changes<'a> {
     pub old: &'a Run,
     new: &'a Run,
     pub comparison: Comparison<'a>,
-    pub fail_on: &'a [Criterion],
+    pub fail_on: &'a FailOn,
+    /// Those of the new run.
+    faults: &'a Faults<'a>,
 }
 
 /// Changes of one sort, and whether they are regressions.
 type Section<'s, 'a> = (What, bool, Vec<&'s Change<'a>>);
 
 impl<'a> Changes<'a> {
-    pub(crate) fn between(old: &'a Run, new: &'a Run, fail_on: &'a [Criterion]) -> Self {
-        Self { old, new, comparison: compare(old, new), fail_on }
+    pub(crate) fn between(old: &'a Run, new: &'a Run, faults: &'a Faults<'a>, fail_on: &'a FailOn) -> Self {
+        Self { old, new, comparison: compare(old, new), fail_on, faults }
+    }
+
+    pub(super) fn is_regression(&self, change: &Change) -> bool {
+        change.is_regression(&self.fail_on.criteria)
     }
 
     pub(crate) fn regressions(&self) -> impl Iterator<Item = &Change<'a>> {
-        self.comparison.changes.iter().filter(|change| change.is_regression(self.fail_on))
+        self.comparison.changes.iter().filter(|change| self.is_regression(change))
     }
 
     /// A line for each of the regressions that no failed test stands for.
@@ -42,26 +50,14 @@ impl<'a> Changes<'a> {
         capped(lines, MOST_GROUPS)
     }
 
-    /// Why finding no regression would prove nothing.
-    pub(crate) fn incomparable(&self) -> Option<String> {
-        let models = |run: &Run| {
-            let models: BTreeSet<String> = run.devices.iter().map(model).collect();
-            capped(models.into_iter(), 4).join(", ")
-        };
-        (self.comparison.coverage.results == 0).then(|| {
-            format!(
-                "nothing could be compared: no test is in both runs on one GPU model (old: {}; new: {}). Compare runs \
-                 of the same cases on the same model",
-                models(self.old),
-                models(self.new)
-            )
-        })
-    }
-
     fn headline(&self) -> String {
         let (regressions, changes) = (self.regressions().count(), self.comparison.changes.len());
+        let still = match self.comparison.still_failing {
+            0 => String::new(),
+            count => format!("; {count} still failing"),
+        };
         format!(
-            "{} among {}, with {} compared",
+            "{} among {}, with {} compared{still}",
             count_of(regressions, "regression"),
             count_of(changes, "change"),
             count_of(self.comparison.coverage.results, "result")
@@ -72,7 +68,7 @@ impl<'a> Changes<'a> {
     fn sections(&self) -> Vec<Section<'_, 'a>> {
         let mut sections: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for change in &self.comparison.changes {
-            sections.entry((Reverse(change.is_regression(self.fail_on)), change.what)).or_default().push(change);
+            sections.entry((Reverse(self.is_regression(change)), change.what)).or_default().push(change);
         }
         sections.into_iter().map(|((Reverse(counts), what), changes)| (what, counts, changes)).collect()
     }
@@ -118,32 +114,6 @@ impl<'a> Changes<'a> {
             lines.push("the same in both runs".to_owned());
         }
         lines
-    }
-
-    /// What a reader must know to trust the rest.
-    fn notes(&self) -> Vec<String> {
-        let (coverage, asks) = (self.comparison.coverage, |word| self.fail_on.contains(&word));
-        let any_missing = self.comparison.changes.iter().any(|change| change.what == What::Missing);
-        let elsewhere = format!(
-            "the new run is a shard, so {} that it lacks did not count as missing; compare the merged run for that",
-            count_of(coverage.left_to_other_shards, "old result")
-        );
-        let notes = [
-            (!self.new.complete, "the new run did not finish, so it may not have reached what is missing"),
-            (!self.old.complete, "the old run did not finish"),
-            (coverage.left_to_other_shards > 0, elsewhere.as_str()),
-            (
-                any_missing && self.old.selection != self.new.selection,
-                "the runs selected different tests; if that is meant, give --fail-on without the word missing",
-            ),
-            (asks(Criterion::Slower) && coverage.timings == 0, "no times were compared; emulated devices report none"),
-            (
-                asks(Criterion::Bits) && coverage.bits == 0,
-                "no bits were compared; that takes the same seed and a deterministic algorithm",
-            ),
-        ];
-        let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned());
-        self.incomparable().into_iter().chain(notes).collect()
     }
 }
 

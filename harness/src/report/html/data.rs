@@ -11,19 +11,22 @@ use serde::Serialize;
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::results::compare::{Comparison, Criterion, What, differences};
+use crate::report::faults::Fault;
+use crate::report::{Changes, Faults};
+use crate::results::compare::{What, differences};
 use crate::results::{Device, Run, TestResult};
 
 const ROWS_IN_A_BLOCK: usize = 4096;
 /// Past this many, values are written again when they come back.
 const MOST_REMEMBERED: usize = 400_000;
 
-pub(super) fn write(
+pub(super) fn write<'a>(
     out: &mut dyn Write,
     run: &Run,
-    baseline: Option<(&Run, &Comparison)>,
-    fail_on: &[Criterion],
+    faults: &Faults<'a>,
+    changes: Option<&Changes>,
 ) -> io::Result<()> {
+    let baseline = changes.map(|it| (it.old, &it.comparison));
     // The baseline's devices are numbered after the run's.
     let devices: Vec<&Device> = run.devices.iter().chain(baseline.iter().flat_map(|(old, _)| &old.devices)).collect();
     let numbers: HashMap<*const Device, usize> = devices.iter().map(|&it| ptr::from_ref(it)).zip(0..).collect();
@@ -33,7 +36,9 @@ pub(super) fn write(
     let head = json!({
         "whats": whats,
         "coverage": baseline.map(|(_, comparison)| comparison.coverage),
-        "regressions": whats.iter().filter(|&&what| fail_on.iter().any(|it| it.covers(what))).collect::<Vec<_>>(),
+        "regressions": changes.iter().flat_map(|it| it.regressions()).map(|it| it.what).collect::<BTreeSet<_>>(),
+        "still_failing": baseline.map(|(_, comparison)| comparison.still_failing),
+        "notes": changes.map(Changes::caveats),
         "run": about(run),
         "devices": devices,
         "baseline": baseline.map(|(old, _)| about(old)),
@@ -43,16 +48,25 @@ pub(super) fn write(
 
     let (mut values, own) = (Values::default(), by_id(run, 0));
     for results in run.results.chunks(ROWS_IN_A_BLOCK) {
-        let rows: io::Result<Vec<_>> = results.iter().map(|result| values.row(result, &own)).collect();
+        let rows: io::Result<Vec<_>> =
+            results.iter().map(|result| values.row(result, &own, faults.number(result))).collect();
         values.flush(out, "results", &rows?)?;
+    }
+    for chunk in faults.all.chunks(ROWS_IN_A_BLOCK) {
+        let row = |fault: &Fault<'a>| {
+            let example = fault.example();
+            let example = fault.results.iter().position(|&result| ptr::eq(result, example));
+            (example, faults.places(fault), faults.contrasts(fault))
+        };
+        values.flush(out, "faults", &chunk.iter().map(row).collect::<Vec<_>>())?;
     }
     let Some((old, comparison)) = baseline else { return Ok(()) };
     let theirs = by_id(old, run.devices.len());
     for changes in comparison.changes.chunks(ROWS_IN_A_BLOCK) {
         let mut rows = Vec::new();
         for change in changes {
-            let old = change.old.map(|result| values.row(result, &theirs)).transpose()?;
-            let new = change.new.map(|result| values.row(result, &own)).transpose()?;
+            let old = change.old.map(|result| values.row(result, &theirs, None)).transpose()?;
+            let new = change.new.map(|result| values.row(result, &own, faults.number(result))).transpose()?;
             rows.push((change.what, number(change.device), old, new));
         }
         values.flush(out, "changes", &rows)?;
@@ -99,10 +113,15 @@ impl Values {
     }
 
     /// `Result` in model.js gives these places their names.
-    fn row(&mut self, it: &TestResult, devices: &HashMap<&str, usize>) -> io::Result<impl Serialize + use<>> {
+    fn row(
+        &mut self,
+        it: &TestResult,
+        devices: &HashMap<&str, usize>,
+        fault: Option<usize>,
+    ) -> io::Result<impl Serialize + use<>> {
         // As text, because JavaScript's numbers hold 53 bits.
         let data = (it.seed.to_string(), it.rounds, it.products_covered);
-        let failure = (it.step, &it.reason, &it.mismatch, it.reproduced, &it.repro, &it.replay);
+        let failure = (it.step, &it.reason, &it.mismatch, it.reproduced, &it.repro, &it.replay, fault);
         let timing = it.timing.map(|it| {
             let first = it.first_ms.map(|ms| ms as f32);
             (it.median_ms as f32, it.noise_ms as f32, it.samples, first)

@@ -73,19 +73,24 @@ function relativeLink(parts, text) {
   return h("a", { href: `./${parts.map(encodeURIComponent).join("/")}` }, text);
 }
 
-function replayOf({ replay, repro }) {
-  const command = h("code", { id: "replay" }, replay);
+/** A command with a button that copies it. */
+function copyable(text) {
+  const command = h("code", {}, text);
   const copy = async ({ target }) => {
     // Where the clipboard is refused, the selection is left to copy by hand.
     getSelection().selectAllChildren(command);
     const copied = await navigator.clipboard?.writeText(command.textContent).then(() => true, () => false);
     target.textContent = copied ? "Copied" : "Selected";
   };
+  return h("div", { className: "command" }, command, h("button", { onclick: copy }, "Copy"));
+}
+
+function replayOf({ replay, repro }) {
   const parts = repro?.split("/");
   const links = parts?.every(Boolean) ? [relativeLink(parts, "case file"), " · ", relativeLink([...parts.slice(0, -1), ""], "folder")] : repro;
   return (replay || repro) && [
     h("h3", {}, "Replay"),
-    replay && h("div", { className: "command" }, command, h("button", { onclick: copy }, "Copy")),
+    replay && copyable(replay),
     h("p", {}, links),
   ];
 }

@@ -6,24 +6,24 @@ mod verdict;
 use std::io::{self, Write};
 
 use self::verdict::Verdict;
-use super::Changes;
+use super::{Changes, Faults};
 use crate::results::Run;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
 /// Joined into one module, so each may use the names of those before it.
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 7] = [
     include_str!("dom.js"),
     include_str!("model.js"),
     include_str!("picture.js"),
     include_str!("details.js"),
     include_str!("views.js"),
+    include_str!("faults.js"),
     include_str!("page.js"),
 ];
 
-pub(crate) fn write(out: &mut dyn Write, run: &Run, changes: Option<&Changes>) -> io::Result<()> {
-    let (baseline, fail_on) = (changes.map(|it| (it.old, &it.comparison)), changes.map_or(&[][..], |it| it.fail_on));
-    let verdict = Verdict::of(run, baseline.map(|(_, comparison)| comparison), fail_on);
+pub(crate) fn write(out: &mut dyn Write, run: &Run, faults: &Faults, changes: Option<&Changes>) -> io::Result<()> {
+    let verdict = Verdict::of(run, changes);
     // The template alternates between text and the names of what goes between.
     for (index, part) in PAGE.split('@').enumerate() {
         match part {
@@ -31,7 +31,7 @@ pub(crate) fn write(out: &mut dyn Write, run: &Run, changes: Option<&Changes>) -
             "title" => verdict.write_title(out),
             "style" => out.write_all(STYLE.as_bytes()),
             "verdict" => verdict.write(out),
-            "data" => data::write(out, run, baseline, fail_on),
+            "data" => data::write(out, run, faults, changes),
             "script" => SCRIPTS.iter().try_for_each(|script| out.write_all(script.as_bytes())),
             name => unreachable!("page.html asks for {name}"),
         }?;

@@ -44,6 +44,8 @@ class Result {
   get status() { return this.ending[0]; }
   get kind() { return this.ending[1]; }
   get message() { return this.ending[2]; }
+  /** The number of its fault, from 1, as text for the address. Only a failure has one. */
+  get fault() { return this.failure[6] == null ? undefined : `${this.failure[6] + 1}`; }
   get median() { return this.timing?.[0]; }
   get methods() { return this.ran[0] ? [this.ran[0]] : this.ran[1]; }
   get engines() { return this.ran.engines ??= this.methods.map((it) => it.engine).join(", "); }
@@ -62,12 +64,14 @@ class Result {
   }
 }
 
-const [results, changes] = [[], []];
+const [results, faults, changes] = [[], [], []];
 for (const block of blocks.slice(1)) {
   const [fresh, rows] = JSON.parse(block.textContent);
   for (const value of fresh) values.push(value);
   if (block.dataset.block === "results") for (const row of rows) results.push(new Result(row));
-  else {
+  else if (block.dataset.block === "faults") {
+    for (const [example, places, contrasts] of rows) faults.push({ example, places, contrasts, results: [] });
+  } else {
     for (const [what, device, ...sides] of rows) {
       const [old, now] = sides.map((row) => row && new Result(row));
       changes.push({ what, device: head.devices[device], old, now, result: now ?? old });
@@ -75,9 +79,10 @@ for (const block of blocks.slice(1)) {
   }
   block.remove();
 }
+for (const result of results) if (result.fault) faults[result.fault - 1].results.push(result);
 changes.sort((a, b) => head.whats.indexOf(a.what) - head.whats.indexOf(b.what));
 
-const FILTERS = ["text", "status", "kind", "gpu", "launch", "case", "what"];
+const FILTERS = ["text", "status", "kind", "gpu", "launch", "case", "fault", "what"];
 const readState = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 let state = readState();
 
@@ -86,12 +91,13 @@ const fragment = (edits) => `#${new URLSearchParams(Object.entries({ ...state, .
 
 /** Whether a result on a device passes the filters. Every word of the text must occur. */
 function filter() {
-  const { text = "", status, kind, gpu, launch, case: name } = state;
+  const { text = "", status, kind, gpu, launch, fault, case: name } = state;
   const literal = (word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   const patterns = text.split(/\s+/).filter(Boolean).map(literal);
   return (result, device = result.device) =>
     (!status || result.status === status) && (!kind || result.kind === kind) && (!launch || result.launch === launch)
-    && (!gpu || device.id === gpu || device.name === gpu) && (!name || result.case === name)
+    && (!gpu || device.id === gpu || device.name === gpu || result.peer === gpu)
+    && (!name || result.case === name) && (!fault || result.fault === fault)
     && patterns.every((pattern) => result.mentions(pattern));
 }
 

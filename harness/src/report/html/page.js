@@ -1,6 +1,7 @@
 // The tabs and filters, and what to draw again when the state changes.
 
 const VIEWS = new Map([
+  ...(faults.length ? [["faults", ["Faults", faultsView]]] : []),
   ...(head.baseline ? [["changes", ["Changes", changesView]]] : []),
   ["matrix", ["Matrix", matrixView]],
   ["tests", ["Tests", testsView]],
@@ -42,6 +43,7 @@ function showFilters() {
   const cleared = Object.fromEntries(FILTERS.map((key) => [key, ""]));
   fill("chosen", [
     state.case && h("a", { href: fragment({ case: "" }), title: "Show all cases" }, `Case ${state.case} ×`),
+    state.fault && h("a", { href: fragment({ fault: "" }), title: "Show all results" }, `Fault ${state.fault} ×`),
     FILTERS.some((key) => state[key]) && h("a", { href: fragment(cleared) }, "Clear filters"),
   ]);
   const tab = ([view, [name]]) =>

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use clap::ValueEnum;
 
-use crate::report::printable;
-use crate::results::compare::{Comparison, Criterion};
+use crate::report::{Changes, printable};
+use crate::results::compare::Criterion;
 use crate::results::{Device, Run, Status};
 
 /// How many devices a caveat names.
@@ -24,15 +24,14 @@ pub(super) struct Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(run: &Run, comparison: Option<&Comparison>, fail_on: &[Criterion]) -> Self {
+    pub(super) fn of(run: &Run, changes: Option<&Changes>) -> Self {
         let [passed, failed, known, skipped] =
             [Status::Pass, Status::Fail, Status::KnownFailure, Status::Skip].map(|status| run.count(status));
+        let comparison = changes.map(|it| &it.comparison);
         let count =
             |criteria| comparison.iter().flat_map(|it| &it.changes).filter(|it| it.is_regression(criteria)).count();
-        let (mut shortcomings, regressions) = (run.shortcomings(), count(fail_on));
-        if comparison.is_some_and(|it| it.coverage.results == 0) {
-            shortcomings.push("the baseline has no result in common with this run, so nothing was compared".to_owned());
-        }
+        let regressions = changes.map_or(0, |it| it.regressions().count());
+        let shortcomings = [run.shortcomings(), changes.map(Changes::unproven).unwrap_or_default()].concat();
         let (limits, mut caveats): (Vec<_>, Vec<_>) = caveats(run).into_iter().unzip();
         let others = count(Criterion::value_variants()) - regressions;
         caveats.extend(
@@ -49,6 +48,9 @@ impl Verdict {
         let mut counts = format!("{passed} passed, {failed} failed, {skipped} skipped");
         counts.extend((known > 0).then(|| format!(", {known} failed as known")));
         counts.extend(comparison.map(|_| format!("; regressions since the baseline: {regressions}")));
+        if let Some(still @ 1..) = comparison.map(|it| it.still_failing) {
+            counts += &format!("; still failing: {still}");
+        }
         Self { tone, headline, counts, faults: shortcomings, caveats }
     }
 

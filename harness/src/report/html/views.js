@@ -1,4 +1,4 @@
-// The four views. Each shows what passes the filters.
+// The views other than that of the faults. Each shows what passes the filters.
 
 const cell = (className, ...children) => h("div", { className }, ...children);
 const clipped = (className, text) => h("div", { className: `clip ${className}`, title: printable(text) }, text);
@@ -115,18 +115,27 @@ function contrast({ what, old, now }) {
   return aspects.map((of) => [of(old), of(now)]).filter(([a, b]) => a && b && a !== b).map((it) => it.join(" → ")).join("; ");
 }
 
+/** The changes that are about a failure. */
+const FAULTY = ["failing", "changed_kind", "unsupported"];
+const formerKind = (change) => (change.what === "changed_kind" ? change.old.kind : "");
+
 function changesView() {
   const passes = filter();
   const all = changes.filter((it) => passes(it.result, it.device));
   const shown = all.filter((it) => !state.what || it.what === state.what);
+  // A fault gets one row for each way in which it changed a result, until it is chosen.
+  const cause = (it) => (it.now?.fault && !state.fault && FAULTY.includes(it.what) ? `${it.what} ${it.now.fault} ${formerKind(it)}` : it);
+  const rows = [...groupBy(shown, cause).values()].map((own) => ({ ...own[0], others: own.length - 1 }));
   const chip = ([what, own]) => h("a", { href: fragment({ what: what === state.what ? "" : what }), ariaCurrent: what === state.what },
     changeTag(what, `${count(own.length)} ${words(what)}`));
   const none = head.coverage.results ? "Nothing changed" : "Nothing was compared";
   return [
     note(h("b", {}, changes.length ? `${count(shown.length)} of ${counted(changes.length, "change")}` : none),
-      `since ${head.baseline.started}`, [...groupBy(all, (it) => it.what)].map(chip)),
-    list("changes", shown, ["Change", "Test", "GPU"], (it) => [
-      cell("clip", changeTag(it.what)), twoLines(it.result.id, contrast(it)), twoLines(placeOf(it), it.device.name),
+      `since ${head.baseline.started}`, head.still_failing > 0 && h("b", {}, `${count(head.still_failing)} still failing`),
+      [...groupBy(all, (it) => it.what)].map(chip)),
+    list("changes", rows, ["Change", "Test", "GPU"], (it) => [
+      cell("clip", changeTag(it.what)), twoLines(it.result.id, contrast(it)),
+      twoLines(placeOf(it), it.others ? `and ${count(it.others)} more like it` : it.device.name),
     ]),
   ];
 }
@@ -135,7 +144,8 @@ function changesView() {
 function compared() {
   const { results, timings, bits, left_to_other_shards: elsewhere } = head.coverage;
   const text = `Compared: ${counted(results, "result")}, ${count(bits)} of them by their bits and ${count(timings)} by their time.`;
-  return [setup(head.pairs), h("p", { className: "muted" }, text, elsewhere > 0 && ` ${count(elsewhere)} are left to other shards.`)];
+  const notes = head.notes.map((it) => h("p", {}, `Note: ${it}.`));
+  return [notes, setup(head.pairs), h("p", { className: "muted" }, text, elsewhere > 0 && ` ${count(elsewhere)} are left to other shards.`)];
 }
 
 function gpusView() {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::growth;
-use crate::results::{Check, Kind, Method, Status, TestResult};
+use crate::results::{Check, Kind, Method, Run, Status, TestResult};
 
 /// Starts the message of a skip that a baseline has made a failure.
 pub(super) const PASSED_BEFORE: &str = "it passed in the baseline, but ";
@@ -13,6 +13,8 @@ pub(super) const PASSED_BEFORE: &str = "it passed in the baseline, but ";
 pub(crate) enum What {
     /// Fails, and did not: it passed, was skipped or was not there.
     Failing,
+    /// Failed in both, but in another way.
+    ChangedKind,
     /// Passed, and is now skipped as `unsupported`.
     Unsupported,
     /// Has no result any more.
@@ -63,9 +65,6 @@ pub(crate) enum Criterion {
 }
 
 impl Criterion {
-    /// Of `--fail-on`.
-    pub(crate) const DEFAULT: &str = "failing,unsupported,missing";
-
     pub(crate) fn covers(self, what: What) -> bool {
         match self {
             Self::Failing => what == What::Failing,
@@ -79,10 +78,25 @@ impl Criterion {
     }
 }
 
-pub(super) fn between(old: &TestResult, new: &TestResult) -> impl Iterator<Item = What> {
-    let bits = (must_have_equal_bits(old, new) && old.digest != new.digest).then_some(What::Bits);
+/// Whether one seed gives two runs the same data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Data {
+    Same,
+    Changed,
+}
+
+impl Data {
+    /// A merge of runs with different versions has version 0.
+    pub(super) fn of(old: &Run, new: &Run) -> Self {
+        if old.data_version == new.data_version && new.data_version != 0 { Self::Same } else { Self::Changed }
+    }
+}
+
+pub(super) fn between(old: &TestResult, new: &TestResult, data: Data) -> impl Iterator<Item = What> {
+    let bits = (must_have_equal_bits(old, new, data) && old.digest != new.digest).then_some(What::Bits);
     let slower = old.timing.zip(new.timing).is_some_and(|(old, new)| growth::is_slower(old, new));
-    let measured = [slower.then_some(What::Slower), more_error(old, new).then_some(What::GrownError)];
+    let measured =
+        [slower.then_some(What::Slower), (data == Data::Same && more_error(old, new)).then_some(What::GrownError)];
     let both_pass = own_status(old) == Status::Pass && own_status(new) == Status::Pass;
     let [slower, error] = measured.map(|what| what.filter(|_| both_pass));
     [of_status(old, new), bits, of_method(old, new), slower, error].into_iter().flatten()
@@ -105,9 +119,12 @@ pub(super) fn of_new(result: &TestResult, unless_failing: What) -> What {
 
 fn of_status(old: &TestResult, new: &TestResult) -> Option<What> {
     match (own_status(old), own_status(new)) {
-        (Status::Pass, Status::Pass) | (Status::Fail, Status::Fail) | (Status::Skip, Status::Skip) => None,
+        (Status::Pass, Status::Pass) | (Status::Skip, Status::Skip) => None,
         (Status::Pass, Status::KnownFailure) => Some(What::Known),
-        (_, Status::KnownFailure) => None,
+        (Status::Skip, Status::KnownFailure) => None,
+        // A test that never ran had no failure of its own, so it must not excuse one.
+        (Status::Fail, Status::Fail) if old.kind == Some(Kind::NotRun) && new.kind != old.kind => Some(What::Failing),
+        (Status::Fail, Status::Fail) | (_, Status::KnownFailure) => (old.kind != new.kind).then_some(What::ChangedKind),
         (_, Status::Fail) => Some(What::Failing),
         (Status::Pass, Status::Skip) if new.kind == Some(Kind::Unsupported) => Some(What::Unsupported),
         (_, Status::Skip) => Some(What::Untestable),
@@ -116,7 +133,13 @@ fn of_status(old: &TestResult, new: &TestResult) -> Option<What> {
     }
 }
 
-pub(super) fn must_have_equal_bits(old: &TestResult, new: &TestResult) -> bool {
+/// Known failures count too.
+pub(super) fn still_fails(old: &TestResult, new: &TestResult) -> bool {
+    let fails = |it| matches!(own_status(it), Status::Fail | Status::KnownFailure);
+    fails(old) && fails(new) && (old.kind != Some(Kind::NotRun) || new.kind == old.kind)
+}
+
+pub(super) fn must_have_equal_bits(old: &TestResult, new: &TestResult, data: Data) -> bool {
     // A step that was refused, as its case expects, has no bits to vary.
     let is_steady = |it: &TestResult| {
         own_status(it) == Status::Pass
@@ -124,7 +147,7 @@ pub(super) fn must_have_equal_bits(old: &TestResult, new: &TestResult) -> bool {
             && methods(it).all(|it| it.deterministic || it.engine == "none")
     };
     let same_data = (old.check == Some(Check::Checksum)) == (new.check == Some(Check::Checksum));
-    old.seed == new.seed && same_data && is_steady(old) && is_steady(new)
+    data == Data::Same && old.seed == new.seed && same_data && is_steady(old) && is_steady(new)
 }
 
 fn more_error(old: &TestResult, new: &TestResult) -> bool {
@@ -134,11 +157,15 @@ fn more_error(old: &TestResult, new: &TestResult) -> bool {
 }
 
 fn of_method(old: &TestResult, new: &TestResult) -> Option<What> {
-    let steps = || methods(old).zip(methods(new)).filter(|(old, new)| old.engine != "none" && new.engine != "none");
-    if steps().any(|(old, new)| old.engine != new.engine) {
+    if engines(old, new).any(|(old, new)| old.engine != new.engine) {
         return Some(What::Engine);
     }
-    steps().any(|(old, new)| old.knobs != new.knobs).then_some(What::Knobs)
+    engines(old, new).any(|(old, new)| old.knobs != new.knobs).then_some(What::Knobs)
+}
+
+/// What ran then and now, in each step that ran both times.
+pub(super) fn engines<'a>(old: &'a TestResult, new: &'a TestResult) -> impl Iterator<Item = (&'a Method, &'a Method)> {
+    methods(old).zip(methods(new)).filter(|(old, new)| old.engine != "none" && new.engine != "none")
 }
 
 fn methods(result: &TestResult) -> impl Iterator<Item = &Method> {

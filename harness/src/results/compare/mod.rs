@@ -1,6 +1,8 @@
 //! What changed between two runs: a pure function of them, linear in their size.
 
 mod change;
+mod coverage;
+mod fail_on;
 mod growth;
 mod pairing;
 mod regression;
@@ -10,7 +12,9 @@ mod tests;
 
 use std::collections::{BTreeSet, HashMap};
 
-pub(crate) use self::change::{Criterion, What};
+pub(crate) use self::change::{Criterion, Data, What};
+pub(crate) use self::coverage::Coverage;
+pub(crate) use self::fail_on::{FailOn, Word};
 use self::pairing::{Pair, Side};
 pub(crate) use self::regression::fail_regressions;
 pub(crate) use self::setup::{Difference, differences};
@@ -22,26 +26,9 @@ pub(crate) struct Comparison<'a> {
     /// Each old and new device whose results were set side by side. Empty where the runs have nothing in common.
     pub devices: Vec<(&'a Device, &'a Device)>,
     pub coverage: Coverage,
-}
-
-/// How many results stood beside an old one, without which "no change" means nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub(crate) struct Coverage {
-    pub results: usize,
-    /// Of those, with a timing in both runs.
-    pub timings: usize,
-    /// Of those, with bits that had to be equal.
-    pub bits: usize,
-    /// Old results that are not counted as missing, since the new run is a shard.
-    pub left_to_other_shards: usize,
-}
-
-impl Coverage {
-    fn add(&mut self, old: &TestResult, new: &TestResult) {
-        self.results += 1;
-        self.timings += usize::from(old.timing.is_some() && new.timing.is_some());
-        self.bits += usize::from(change::must_have_equal_bits(old, new));
-    }
+    /// How many results fail in both runs, in the same way or not, and known or not.
+    pub still_failing: usize,
+    pub data: Data,
 }
 
 /// At least one of `old` and `new` is there.
@@ -55,6 +42,7 @@ pub(crate) struct Change<'a> {
     pub device: &'a Device,
     pub old: Option<&'a TestResult>,
     pub new: Option<&'a TestResult>,
+    data: Data,
 }
 
 impl<'a> Change<'a> {
@@ -69,6 +57,7 @@ impl<'a> Change<'a> {
 
 pub(crate) fn compare<'a>(old: &'a Run, new: &'a Run) -> Comparison<'a> {
     let (mut changes, mut devices, mut coverage) = (Vec::new(), BTreeSet::new(), Coverage::default());
+    let (data, mut still_failing) = (Data::of(old, new), 0);
     // Any change to the selection moves tests between shards.
     let same_part = old.shard == new.shard && old.selection == new.selection;
     let holds_only_a_part = new.shard.is_some_and(|shard| shard.count > 1) && !same_part;
@@ -79,14 +68,15 @@ pub(crate) fn compare<'a>(old: &'a Run, new: &'a Run) -> Comparison<'a> {
             (None, None) => return,
         };
         devices.extend(before.zip(after).map(|(before, after)| (before.device, after.device)));
-        let mut note = |what, id, old, new| changes.push(Change { what, id, listed, device, old, new });
+        let mut note = |what, id, old, new| changes.push(Change { what, id, listed, device, old, new, data });
         let (before, after) = (Results::of(before, listed), Results::of(after, listed));
         for &result in before.all {
             let id = result.id.as_str();
             match after.get(id) {
                 Some(now) => {
-                    coverage.add(result, now);
-                    change::between(result, now).for_each(|what| note(what, id, Some(result), Some(now)));
+                    coverage.add(result, now, data);
+                    still_failing += usize::from(change::still_fails(result, now));
+                    change::between(result, now, data).for_each(|what| note(what, id, Some(result), Some(now)));
                 }
                 // The loop below sets each new engine beside it.
                 None if !after.all.is_empty() && id == listed => {}
@@ -101,8 +91,9 @@ pub(crate) fn compare<'a>(old: &'a Run, new: &'a Run) -> Comparison<'a> {
             match before.get(id) {
                 Some(then) if then.id == id => {}
                 Some(then) => {
-                    coverage.add(then, result);
-                    change::between(then, result).for_each(|what| note(what, id, Some(then), Some(result)));
+                    coverage.add(then, result, data);
+                    still_failing += usize::from(change::still_fails(then, result));
+                    change::between(then, result, data).for_each(|what| note(what, id, Some(then), Some(result)));
                 }
                 None if before.all.is_empty() => note(change::of_new(result, What::Added), id, None, Some(result)),
                 None if id == listed => {}
@@ -111,7 +102,7 @@ pub(crate) fn compare<'a>(old: &'a Run, new: &'a Run) -> Comparison<'a> {
         }
     });
     let devices = devices.into_iter().map(|(a, b)| (&old.devices[a], &new.devices[b])).collect();
-    Comparison { changes, devices, coverage }
+    Comparison { changes, devices, coverage, still_failing, data }
 }
 
 /// The results of one listed test on one device.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ptr;
 
 use super::change::{PASSED_BEFORE, own_status};
-use super::{Change, Criterion, What, compare};
+use super::{Change, Criterion, Data, What, compare};
 use crate::results::{Kind, Run, Status, TestResult};
 
 impl Change<'_> {
@@ -20,7 +20,7 @@ impl Change<'_> {
 
     fn loses_a_pass(&self) -> bool {
         let (What::Untestable, Some(old), Some(new)) = (self.what, self.old, self.new) else { return false };
-        let is_luck = new.kind == Some(Kind::Inconclusive) && old.seed != new.seed;
+        let is_luck = new.kind == Some(Kind::Inconclusive) && (old.seed != new.seed || self.data == Data::Changed);
         own_status(old) == Status::Pass && !is_luck
     }
 

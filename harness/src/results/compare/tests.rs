@@ -6,11 +6,13 @@ fn gpu(id: &str, name: &str, host: &str, uuid: &str) -> Device {
     Device { id: id.into(), name: name.into(), host: host.into(), uuid: uuid.into(), ..Device::default() }
 }
 
-/// `end` is `pass`, `fail`, or the kind of a skip. An id with a colon is an engine of the test `all`.
+/// `end` is `pass`, `fail`, `crash`, `not_run`, or the kind of a skip. An id with a colon is an engine of the test `all`.
 fn result(id: &str, device: &str, end: &str) -> TestResult {
     let (status, kind) = match end {
         "pass" => (Status::Pass, None),
         "fail" => (Status::Fail, Some(Kind::Mismatch)),
+        "crash" => (Status::Fail, Some(Kind::Crash)),
+        "not_run" => (Status::Fail, Some(Kind::NotRun)),
         skip => (Status::Skip, Some(serde_json::from_value(skip.into()).unwrap())),
     };
     let listed_as = id.contains(':').then(|| "all".to_owned());
@@ -18,7 +20,7 @@ fn result(id: &str, device: &str, end: &str) -> TestResult {
 }
 
 fn run(devices: Vec<Device>, results: Vec<TestResult>) -> Run {
-    Run { complete: true, devices, results, ..Run::default() }
+    Run { complete: true, data_version: 1, devices, results, ..Run::default() }
 }
 
 fn on_one_gpu(results: &[(&str, &str)]) -> Run {
@@ -35,9 +37,13 @@ fn whats(old: &Run, new: &Run) -> Vec<What> {
 
 #[test]
 fn each_change_of_status_has_its_name() {
-    let table: [(&str, &str, &[What]); 11] = [
+    let table: [(&str, &str, &[What]); 15] = [
         ("pass", "pass", &[]),
         ("fail", "fail", &[]),
+        ("crash", "fail", &[ChangedKind]),
+        ("fail", "not_run", &[ChangedKind]),
+        ("not_run", "not_run", &[]),
+        ("not_run", "fail", &[Failing]),
         ("requires", "unsupported", &[]),
         ("pass", "fail", &[Failing]),
         ("unsupported", "fail", &[Failing]),

@@ -1,0 +1,113 @@
+//! Which failures are the fault of one GPU, and not of the code that ran on it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::key::Key;
+use super::passes::Passes;
+use crate::report::group;
+use crate::results::{Kind, Run, Status, TestResult};
+
+/// A GPU that alone fails in this many different ways has one fault. Fewer may be faults that come and go.
+const FEWEST_WAYS_OF_A_BAD_GPU: usize = 3;
+
+/// The key of each failure of the run, in order.
+pub(super) fn keys<'a>(run: &'a Run, passes: &Passes<'a>) -> Vec<Key<'a>> {
+    if run.count(Status::Fail) == 0 {
+        return Vec::new();
+    }
+    let lost = lost_devices(run);
+    let (mut failures, mut keys) = (Vec::new(), Vec::new());
+    for (position, result) in run.results.iter().enumerate().filter(|(_, it)| it.status == Status::Fail) {
+        let is_lost = |id: &&str| could_not_start(result) && lost.get(id).is_some_and(|&since| position >= since);
+        failures.push(result);
+        keys.push(match devices(result).find(is_lost) {
+            Some(device) => Key::of_lost(device),
+            None if failed_by_an_event(result) => Key::of(result).of_any_code(&result.device),
+            None => Key::of(result),
+        });
+    }
+    blame_lone_devices(&failures, &mut keys, passes);
+    keys
+}
+
+/// Whether a worker got as far as to choose what to run.
+pub(in crate::report) fn has_run(result: &TestResult) -> bool {
+    result.status == Status::Pass || result.method.is_some() || !result.steps.is_empty()
+}
+
+/// Whether it ended as a test does whose worker gets no context.
+pub(in crate::report) fn could_not_start(result: &TestResult) -> bool {
+    let kinds = [Kind::NotRun, Kind::DeviceError, Kind::Crash, Kind::Timeout, Kind::OutOfMemory];
+    !has_run(result) && result.kind.is_some_and(|kind| kinds.contains(&kind))
+}
+
+/// Every call succeeded, so nothing but NVML's word on the hardware made it a `device_error`.
+fn failed_by_an_event(result: &TestResult) -> bool {
+    result.kind == Some(Kind::DeviceError) && result.digest.is_some() && !result.events.is_empty()
+}
+
+/// The GPUs that never gave a worker a context or were given up, each with the position after the last test that it ran.
+fn lost_devices(run: &Run) -> HashMap<&str, usize> {
+    let without_context: HashSet<&str> =
+        run.devices.iter().filter(|device| device.cuda.is_none()).map(|device| device.id.as_str()).collect();
+    let (mut ends, mut given_up, mut unstarted) = (HashMap::new(), HashSet::new(), HashSet::new());
+    for (position, result) in run.results.iter().enumerate() {
+        let device = result.device.as_str();
+        // What fails between two GPUs may be due to either.
+        match (&result.peer, result.kind) {
+            (None, _) if has_run(result) => {
+                ends.insert(device, position + 1);
+            }
+            (None, Some(Kind::NotRun)) => {
+                given_up.insert(device);
+            }
+            (None, _) if could_not_start(result) && without_context.contains(device) => {
+                unstarted.insert(device);
+            }
+            _ => {}
+        }
+    }
+    unstarted.retain(|device| !ends.contains_key(device));
+    given_up.union(&unstarted).map(|&device| (device, ends.get(device).copied().unwrap_or(0))).collect()
+}
+
+/// Sets apart the tests that fail only with one GPU, so that a bad card and a wrong kernel do not hide each other.
+fn blame_lone_devices<'a>(failures: &[&'a TestResult], keys: &mut [Key<'a>], passes: &Passes<'a>) {
+    let unexplained = (0..keys.len()).filter(|&index| keys[index].device.is_none());
+    let mut suspects = Vec::new();
+    for (_, indices) in group(unexplained.map(|index| (failures[index].id.as_str(), index))) {
+        let results: Vec<&TestResult> = indices.iter().map(|&index| failures[index]).collect();
+        if let Some(device) = lone_device(&results, passes) {
+            suspects.extend(indices.into_iter().map(|index| (keys[index], (device, index))));
+        }
+    }
+    // Code that fails now on this GPU and now on that one is itself at fault.
+    let mut ways = group(suspects.into_iter());
+    ways.retain(|(_, members)| members.iter().all(|(device, _)| *device == members[0].0));
+    for (device, ways) in group(ways.iter().map(|way| (way.1[0].0, way))) {
+        for (key, members) in &ways {
+            let key = if ways.len() < FEWEST_WAYS_OF_A_BAD_GPU { key.on(device) } else { key.of_any_code(device) };
+            members.iter().for_each(|&(_, index)| keys[index] = key);
+        }
+    }
+}
+
+/// The one GPU that takes part in all these failures of a test, if the test passes with one like it in its place.
+fn lone_device<'a>(failures: &[&'a TestResult], passes: &Passes<'a>) -> Option<&'a str> {
+    let [device] = common_devices(failures)[..] else { return None };
+    let is_twin = |pass: &&TestResult| {
+        devices(pass).all(|id| id != device) && devices(pass).any(|id| passes.are_alike([id, device]))
+    };
+    passes.elsewhere(failures[0]).iter().any(is_twin).then_some(device)
+}
+
+/// The GPUs that take part in every one of these results.
+pub(super) fn common_devices<'a>(results: &[&'a TestResult]) -> Vec<&'a str> {
+    let candidates = results.iter().take(1).flat_map(|first| devices(first));
+    candidates.filter(|&id| results.iter().all(|result| devices(result).any(|other| other == id))).collect()
+}
+
+/// Its GPU, and its peer if it has one.
+pub(super) fn devices(result: &TestResult) -> impl Iterator<Item = &str> {
+    [result.device.as_str()].into_iter().chain(result.peer.as_deref())
+}

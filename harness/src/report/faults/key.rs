@@ -1,0 +1,93 @@
+//! What two failures must have in common to count as one fault.
+
+use crate::report::method_at_fault;
+use crate::results::{Kind, TestResult};
+
+/// The algorithms whose code a case brings itself.
+const OWN_CODE: [&str; 2] = ["custom", "python"];
+
+/// Shapes, dtypes, launch modes and GPUs are no part of it: they are where a fault occurs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(in crate::report) struct Key<'a> {
+    /// The `Kind` as a number. A GPU that is lost has none, since it fails tests in several ways.
+    kind: Option<u8>,
+    /// The case, or the suite where its cases run the same code.
+    origin: &'a str,
+    step: Option<usize>,
+    /// The algorithm without its way to choose an engine, such as `cudnn`.
+    family: &'a str,
+    /// Without a template's arguments.
+    engine: &'a str,
+    tensor: &'a str,
+    /// The id of the GPU that is to blame, if one is.
+    pub device: Option<&'a str>,
+}
+
+impl<'a> Key<'a> {
+    /// By what the result itself records.
+    pub(in crate::report) fn of(result: &'a TestResult) -> Self {
+        let kind = result.kind.map(|kind| kind as u8);
+        match result.kind {
+            Some(Kind::NotRun) => Self { kind, ..Self::default() },
+            // An entry of the known failures made this one, and gives all of its results one message.
+            Some(Kind::UnexpectedPass) if result.reason.is_some() => {
+                Self { kind, origin: result.message.as_deref().unwrap_or_default(), ..Self::default() }
+            }
+            _ => Self {
+                kind,
+                origin: if depends_on_its_case(result) { case(result) } else { before('/', &result.id) },
+                step: result.step,
+                family: before('/', &result.algorithm),
+                engine: method_at_fault(result).map_or("", |method| before('<', &method.engine)),
+                tensor: result.mismatch.as_ref().map_or("", |mismatch| &mismatch.tensor),
+                device: None,
+            },
+        }
+    }
+
+    /// Of all that fails because this GPU cannot be used.
+    pub(in crate::report) fn of_lost(device: &'a str) -> Self {
+        Self { device: Some(device), ..Self::default() }
+    }
+
+    /// Of all failures of this kind that this GPU is to blame for, whatever code ran.
+    pub(super) fn of_any_code(self, device: &'a str) -> Self {
+        Self { kind: self.kind, ..Self::of_lost(device) }
+    }
+
+    pub(super) fn on(self, device: &'a str) -> Self {
+        Self { device: Some(device), ..self }
+    }
+
+    pub(super) fn is_of_a_lost_device(self) -> bool {
+        self.device.is_some_and(|device| self == Self::of_lost(device))
+    }
+}
+
+/// Whether the case has its own code or steps, or failed by what it expects itself.
+fn depends_on_its_case(result: &TestResult) -> bool {
+    let misses_its_own_values = result.kind == Some(Kind::Mismatch) && result.mismatch.is_none();
+    result.algorithm.split('+').any(|algorithm| OWN_CODE.contains(&algorithm))
+        || result.step.is_some()
+        || !result.steps.is_empty()
+        || result.kind == Some(Kind::UnexpectedPass)
+        || misses_its_own_values
+}
+
+/// The case's name behind its file's path, because two files may use one name.
+pub(super) fn case(result: &TestResult) -> &str {
+    let (id, name) = (problem(result), result.case.as_str());
+    let ends = id.match_indices('[').map(|(end, _)| end).chain([id.len()]);
+    let is_the_case = |path: &&str| path.strip_suffix(name).is_some_and(|file| file.ends_with('/'));
+    ends.map(|end| &id[..end]).find(is_the_case).unwrap_or(name)
+}
+
+/// The id without its algorithm and launch mode.
+pub(super) fn problem(result: &TestResult) -> &str {
+    let parts = [&result.launch, "::", &result.algorithm, "::"];
+    parts.into_iter().try_fold(result.id.as_str(), |id, part| id.strip_suffix(part)).unwrap_or(&result.id)
+}
+
+fn before(separator: char, text: &str) -> &str {
+    text.split_once(separator).map_or(text, |(start, _)| start)
+}

@@ -1,0 +1,66 @@
+//! `--fail-on`: which changes are regressions.
+
+use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use super::Criterion;
+
+const DEFAULTS: [Criterion; 3] = [Criterion::Failing, Criterion::Unsupported, Criterion::Missing];
+/// Each criterion with the word that adds it, and the two that drop it.
+const WORDS: [(Criterion, &str, [&str; 2]); 7] = [
+    (Criterion::Failing, "failing", ["no-failing", "-failing"]),
+    (Criterion::Unsupported, "unsupported", ["no-unsupported", "-unsupported"]),
+    (Criterion::Missing, "missing", ["no-missing", "-missing"]),
+    (Criterion::Bits, "bits", ["no-bits", "-bits"]),
+    (Criterion::Engine, "engine", ["no-engine", "-engine"]),
+    (Criterion::Knobs, "knobs", ["no-knobs", "-knobs"]),
+    (Criterion::Slower, "slower", ["no-slower", "-slower"]),
+];
+
+/// One word on the command line.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Word {
+    Add(Criterion),
+    Drop(Criterion),
+}
+
+impl Word {
+    /// The help and the completions show only the drops that undo a default.
+    pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
+        let adds = Criterion::value_variants().iter().filter_map(Criterion::to_possible_value);
+        let drops = WORDS.map(|(criterion, _, [word, alias])| {
+            PossibleValue::new(word).alias(alias).hide(!DEFAULTS.contains(&criterion))
+        });
+        PossibleValuesParser::new(adds.chain(drops)).try_map(|text| {
+            let found = WORDS.iter().find(|(_, add, drops)| *add == text || drops.contains(&text.as_str()));
+            let word = found.map(|&(it, add, _)| if add == text { Self::Add(it) } else { Self::Drop(it) });
+            word.ok_or("no such word")
+        })
+    }
+}
+
+/// The defaults as the user's words leave them.
+#[derive(Clone, Debug)]
+pub(crate) struct FailOn {
+    /// All that hold.
+    pub criteria: Vec<Criterion>,
+    /// Those of them that the user named. Something must have been compared for each.
+    pub asked: Vec<Criterion>,
+}
+
+impl FailOn {
+    /// Of two words about one criterion, the later holds.
+    pub(crate) fn new(words: &[Word]) -> Self {
+        let (mut criteria, mut asked) = (DEFAULTS.to_vec(), Vec::new());
+        for &word in words {
+            for list in [&mut criteria, &mut asked] {
+                match word {
+                    Word::Add(criterion) if !list.contains(&criterion) => list.push(criterion),
+                    Word::Add(_) => {}
+                    Word::Drop(criterion) => list.retain(|&other| other != criterion),
+                }
+            }
+        }
+        Self { criteria, asked }
+    }
+}
