@@ -103,6 +103,7 @@ def write_run(folder: Path, model: str, shard: int, count: int) -> int:
             for launch in LAUNCHES:
                 test = f"conv/resnet50/{case}[n={problem % 64},f16,nhwc,backward_data]::{algorithm}::{launch}"
                 common = {"id": test, "case": case, "algorithm": algorithm, "launch": launch, "seed": 0}
+                common["fingerprint"] = f"{random.Random(test).getrandbits(64):016x}"
                 results += [
                     {**common, "device": f"gpu{index}", "seconds": dice.random(), **method, **ending(folder, dice)}
                     for index, method in enumerate(methods)

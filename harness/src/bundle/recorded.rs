@@ -10,13 +10,14 @@ use crate::wheels::Spec;
 pub(crate) struct Recorded {
     pub(super) sighting: Sighting,
     pub(super) harness: String,
+    pub(super) data_version: u32,
     pub(super) started: String,
 }
 
 impl Recorded {
     pub(super) fn new(run: &Run, result: &TestResult) -> Self {
         let sighting = Sighting::new(result.clone(), &run.devices);
-        Self { sighting, harness: run.harness.clone(), started: run.started.clone() }
+        Self { sighting, harness: run.harness.clone(), data_version: run.data_version, started: run.started.clone() }
     }
 
     /// Each without its dashes. They hold for as long as `scratch` does.

@@ -6,6 +6,7 @@ use super::{Bundle, Sighting, Subject};
 use crate::results::{Device, Kind, Library, Status, TestResult};
 
 pub(super) fn of_the_replay(bundle: &Bundle) -> Vec<String> {
+    let has_same_data = bundle.subject.recorded.as_ref().is_none_or(|it| it.data_version == oracle::DATA_VERSION);
     let mut notes = vec![match (bundle.recorded(), &bundle.replayed) {
         (_, Err(why)) => format!(
             "The failure was NOT replayed, since the run's device or libraries are not to be had here; --device, \
@@ -14,8 +15,13 @@ pub(super) fn of_the_replay(bundle: &Bundle) -> Vec<String> {
         (None, Ok(replay)) => {
             format!("No run's record came with the case. The replay {}.", ending(&replay.sighting.result))
         }
-        (Some(recorded), Ok(replay)) => comparison(&recorded.result, &replay.sighting.result),
+        (Some(recorded), Ok(replay)) => comparison(&recorded.result, &replay.sighting.result, has_same_data),
     }];
+    if !has_same_data {
+        notes.push(
+            "The run may have had other data than the replay, since this harness generates another version.".into(),
+        );
+    }
     if let Some((recorded, replay)) = bundle.recorded().zip(bundle.replay()) {
         notes.extend(differences(recorded, replay));
     }
@@ -37,7 +43,7 @@ pub(super) fn ending(result: &TestResult) -> String {
     }
 }
 
-fn comparison(recorded: &TestResult, replay: &TestResult) -> String {
+fn comparison(recorded: &TestResult, replay: &TestResult, has_same_data: bool) -> String {
     let ended = ending(replay);
     match replay.status {
         Status::Skip => format!("The failure was NOT replayed: the test {ended}."),
@@ -51,6 +57,7 @@ fn comparison(recorded: &TestResult, replay: &TestResult) -> String {
             "The same failure did NOT come back: the run {}, but the replay {ended}. Tensors and logs are the replay's.",
             ending(recorded)
         ),
+        _ if !has_same_data => format!("The failure came back: the replay {ended}."),
         _ => match recorded.digest.as_ref().zip(replay.digest.as_ref()).map(|(old, new)| old == new) {
             Some(true) => format!("The failure came back: the replay {ended}, with the same output bits as the run."),
             Some(false) => format!("The failure came back: the replay {ended}, with other output bits than the run."),

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Error;
 use super::recorded::Recorded;
 use crate::case::{Overrides, Reader, Test};
-use crate::results::folder::{self, RESULTS, RunFolder, safe_name};
+use crate::results::folder::{self, RunFolder, safe_name};
 use crate::results::{Run, Status, TestResult};
 
 const CASE_FILE: &str = "case.yaml";
@@ -61,14 +61,13 @@ impl Subject {
 }
 
 fn locate(path: &Path, filter: Option<&str>) -> Result<(PathBuf, Option<Recorded>), String> {
-    let whole = path.canonicalize().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let home = if whole.ends_with(RESULTS) { whole.parent().unwrap_or(&whole) } else { &whole };
-    if RunFolder::holds_a_run(home) {
-        let run = folder::load(home).map_err(|error| error.to_string())?;
+    if let Some(home) = folder::home(path) {
+        let run = folder::load(&home).map_err(|error| error.to_string())?;
         let result = choose(&run, path, filter)?;
         let repro = result.repro.as_ref().ok_or_else(|| format!("{} has left no replay", result.name()))?;
         return Ok((home.join(repro), Some(Recorded::new(&run, result))));
     }
+    let whole = path.canonicalize().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let case = if whole.is_dir() { whole.join(CASE_FILE) } else { whole.clone() };
     if !case.exists() {
         return Err(format!(

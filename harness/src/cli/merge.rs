@@ -30,6 +30,9 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     if RunFolder::holds_a_run(&args.report_dir) {
         return Err(Failure::usage(format!("{dir} already holds a run; give --report-dir a new folder")));
     }
+    if let Some(obstacle) = RunFolder::obstacle(&args.report_dir, false) {
+        return Err(Failure::usage(obstacle));
+    }
     let finish = args.finish.read()?;
     // Before the merged run's folder exists, which may lie among them.
     let paths = merge::find_runs(&args.runs);

@@ -1,5 +1,6 @@
 //! `harness reference`.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use oracle::DataKind;
@@ -39,8 +40,9 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let options = Options { data: args.data, out: args.out.as_deref(), host_memory: args.memory.bytes() };
     let mut exit = Exit::Passed;
     for computed in reference::each(&tests, &options) {
-        let computed = computed.map_err(|error| match error {
+        let computed = computed.map_err(|error| match &error {
             Error::NoSuchData(..) => Failure::usage(error),
+            Error::Write(_, cause) if cause.kind() == ErrorKind::AlreadyExists => Failure::usage(error),
             Error::TooBig(..) | Error::Write(..) => Failure::machine(error),
         })?;
         print_json_line(&computed)?;

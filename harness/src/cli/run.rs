@@ -72,7 +72,9 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
         duration: args.duration.unwrap_or_default(),
         cache: args.reference_cache,
     };
-    args.shard.into_iter().for_each(|part| shard::keep(&mut tests, part));
+    if let Some(part) = args.shard {
+        shard::keep(&mut tests, part);
+    }
     if args.list {
         // Freeing them one by one would take a fifth of the time, and the process is about to end.
         return list(tests.leak(), args.json);
@@ -83,8 +85,16 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
             dir.display()
         )));
     }
+    let latest = Path::new("reports/latest").canonicalize().ok().filter(|_| args.resume);
+    let dir = args.report_dir.as_deref().or(latest.as_deref());
+    // A run with no journal has a refusal of its own.
+    if let Some(dir) = dir.filter(|dir| !RunFolder::lacks_its_journal(dir))
+        && let Some(obstacle) = RunFolder::obstacle(dir, args.resume)
+    {
+        return Err(Failure::usage(obstacle));
+    }
     let interrupt = Interrupt::on_signals().map_err(Failure::machine)?;
-    let ended = execute(args, &tests, schedule, &interrupt);
+    let ended = execute(args, &tests, schedule, dir, &interrupt);
     interrupt.signal().map_or(ended, |signal| Ok(Exit::Signal(signal)))
 }
 
@@ -97,15 +107,19 @@ fn list(tests: &[Test], json: bool) -> Result<Exit, Failure> {
     Ok(Exit::Passed)
 }
 
-fn execute(args: &Args, tests: &[Test], schedule: Schedule, interrupt: &Interrupt) -> Result<Exit, Failure> {
+fn execute(
+    args: &Args,
+    tests: &[Test],
+    schedule: Schedule,
+    dir: Option<&Path>,
+    interrupt: &Interrupt,
+) -> Result<Exit, Failure> {
     let finish = args.finish.read()?;
     let (mut machine, toolkit) = args.machine.probe(tests, interrupt.clone())?;
     let unmet: Vec<String> = args.require.iter().filter_map(|it| it.unmet_before(&machine, tests)).collect();
     if !unmet.is_empty() {
         return Err(Failure::machine(unmet.join("\nerror: ")));
     }
-    let latest = Path::new("reports/latest").canonicalize().ok().filter(|_| args.resume);
-    let dir = args.report_dir.as_deref().or(latest.as_deref());
     let unwritable = |error: io::Error| {
         Failure::machine(format!(
             "cannot write the report in {}: {error}",
@@ -113,15 +127,22 @@ fn execute(args: &Args, tests: &[Test], schedule: Schedule, interrupt: &Interrup
         ))
     };
     let open = if args.resume { RunFolder::reopen } else { RunFolder::create };
-    let folder = dir.map_or_else(RunFolder::create_default, open).map_err(unwritable)?;
-    if let Some(begun) = &folder.journal.history().run {
+    let mut folder = dir.map_or_else(RunFolder::create_default, open).map_err(unwritable)?;
+    let begun = folder.journal.history().run.clone();
+    if let Some(begun) = &begun {
         let refusal = |why: &str| {
             format!("cannot resume the run in {}: {why}. Give --report-dir a new folder", folder.path.display())
         };
+        if begun.data_version != oracle::DATA_VERSION {
+            let (theirs, ours) = (begun.data_version, oracle::DATA_VERSION);
+            let why = format!("it has version {theirs} of the generated data, and this harness makes version {ours}");
+            return Err(Failure::usage(refusal(&why)));
+        }
         let selection = schedule.selection.as_deref().unwrap_or_default();
         resume::other_selection(begun, selection, schedule.shard)
             .map_or(Ok(()), |why| Err(Failure::usage(refusal(why))))?;
         machine.adopt(begun).map_err(|why| Failure::machine(refusal(&why)))?;
+        folder.resume().map_err(unwritable)?;
         let _ = writeln!(io::stderr(), "Resuming the run of {}. Its finished tests are not run again.", begun.started);
     }
     for notice in machine.notices() {

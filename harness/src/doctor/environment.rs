@@ -1,9 +1,8 @@
 //! Variables that change what CUDA does, and stubs on the library path.
 
-use std::env;
-
 use super::finding::{Finding, Level};
 use super::mixes::library_path;
+use crate::results::steering_variables;
 
 /// A variable, the value at which it changes nothing, and what any other does.
 const STEERING: [(&str, Option<&str>, Level, &str); 12] = [
@@ -22,11 +21,12 @@ const STEERING: [(&str, Option<&str>, Level, &str); 12] = [
 ];
 
 pub(super) fn examine(findings: &mut Vec<Finding>) {
+    let set = steering_variables();
     for (name, neutral, level, effect) in STEERING {
-        let Some(value) = env::var_os(name).filter(|value| neutral.is_none_or(|neutral| value != neutral)) else {
+        let Some(value) = set.get(name).filter(|value| neutral != Some(value.as_str())) else {
             continue;
         };
-        let message = format!("{name} is \"{}\", which {effect}", value.display());
+        let message = format!("{name} is \"{value}\", which {effect}");
         findings.push(level.finding("environment", message, format!("Unset {name}, unless that is meant.")));
     }
     for folder in library_path().iter().filter(|folder| folder.ends_with("stubs") && folder.is_dir()) {

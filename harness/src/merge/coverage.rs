@@ -1,13 +1,14 @@
-//! The shards and GPUs that the parts of a merged run show to be missing.
+//! The shards and GPUs that the parts of a merged run show to be missing, or to be there twice.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::extend_unique;
-use crate::results::{Device, Run, Shard};
+use super::setups::Setup;
+use crate::results::{Device, Part, Run, Shard};
 
 const WHOLE: Shard = Shard { index: 1, count: 1 };
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Model<'a> {
     name: &'a str,
     arch: &'a str,
@@ -16,6 +17,7 @@ pub(super) struct Model<'a> {
 
 /// A part that had devices.
 struct Job<'a> {
+    part: &'a Part,
     selection: Option<&'a str>,
     shard: Shard,
     devices: Vec<&'a Device>,
@@ -36,41 +38,94 @@ pub(super) fn describe(device: &Device) -> String {
 pub(super) fn gaps(run: &Run) -> Vec<String> {
     let devices: HashMap<&str, &Device> = run.devices.iter().map(|it| (it.id.as_str(), it)).collect();
     let jobs = run.parts.iter().map(|part| Job {
+        part,
         selection: part.selection.as_deref(),
         shard: part.shard.unwrap_or(WHOLE),
         devices: part.devices.iter().filter_map(|id| devices.get(id.as_str()).copied()).collect(),
     });
     let is_sound = |job: &Job| !job.devices.is_empty() && (1..=job.shard.count).contains(&job.shard.index);
     let jobs: Vec<Job> = jobs.filter(is_sound).collect();
-    [missing_shards(&jobs), vanished_gpus(&jobs)].concat()
+    [missing_shards(&jobs), vanished_gpus(&jobs), gpus_on_two_hosts(&run.devices)].concat()
+}
+
+/// By the number of shards, the indices that are there.
+type Splits = BTreeMap<usize, BTreeSet<usize>>;
+
+/// The shards that ran on each setup.
+type Setups<'a> = BTreeMap<Setup<'a>, BTreeSet<Shard>>;
+
+fn splits<'a>(shards: impl Iterator<Item = &'a Shard>) -> Splits {
+    let mut splits = Splits::new();
+    for shard in shards {
+        splits.entry(shard.count).or_default().insert(shard.index);
+    }
+    splits
+}
+
+fn is_whole(splits: &Splits) -> bool {
+    splits.iter().any(|(count, present)| present.len() == *count)
 }
 
 /// The shards of a job array may land on any GPU of a model, so it is the model that needs them all.
 fn missing_shards(jobs: &[Job]) -> Vec<String> {
-    // By model and selection, then by the number of shards: the indices that are there.
-    type Splits = BTreeMap<usize, BTreeSet<usize>>;
-    let mut models: BTreeMap<Model, BTreeMap<Option<&str>, Splits>> = BTreeMap::new();
+    let mut models: BTreeMap<Model, BTreeMap<Option<&str>, Setups>> = BTreeMap::new();
     for (job, device) in jobs.iter().flat_map(|job| job.devices.iter().map(move |device| (job, device))) {
-        let splits = models.entry(Model::of(device)).or_default().entry(job.selection).or_default();
-        splits.entry(job.shard.count).or_default().insert(job.shard.index);
+        let setups = models.entry(Model::of(device)).or_default().entry(job.selection).or_default();
+        setups.entry(Setup::of(job.part, device)).or_default().insert(job.shard);
     }
     let mut gaps = Vec::new();
     for (Model { name, arch, .. }, selections) in &models {
-        let is_whole = |splits: &Splits| splits.iter().any(|(count, present)| present.len() == *count);
-        for (selection, splits) in selections.iter().filter(|(_, splits)| !is_whole(splits)) {
-            let cause = if selections.len() > 1 {
-                let selection = selection.unwrap_or("unknown");
-                format!(" of selection {selection:.8}; its other runs had other tests, data or seeds")
-            } else if splits.len() > 1 {
-                "; its runs were split into different numbers of shards".to_owned()
+        for (selection, setups) in selections {
+            let all = splits(setups.values().flatten());
+            let missing = if is_whole(&all) {
+                missing_from_setups(setups)
             } else {
-                String::new()
+                let cause = if selections.len() > 1 {
+                    let selection = selection.unwrap_or("unknown");
+                    format!(" of selection {selection:.8}; its other runs had other tests, data or seeds")
+                } else if all.len() > 1 {
+                    "; its runs were split into different numbers of shards".to_owned()
+                } else {
+                    String::new()
+                };
+                all.iter().map(|(count, present)| absent(present, *count) + &cause).collect()
             };
-            let lists = splits.iter().map(|(count, present)| absent(present, *count));
-            gaps.extend(lists.map(|shards| format!("{name} ({arch}) is missing {shards}{cause}")));
+            extend_unique(&mut gaps, missing.iter().map(|shards| format!("{name} ({arch}) is missing {shards}")));
         }
     }
     gaps
+}
+
+/// Half the tests on one driver and half on another show neither driver to be right.
+fn missing_from_setups(setups: &Setups) -> Vec<String> {
+    let mut missing = Vec::new();
+    for setup in setups.keys() {
+        let alike = setups.iter().filter(|(other, _)| setup.difference(other).is_none());
+        let present = splits(alike.flat_map(|(_, shards)| shards));
+        if !is_whole(&present)
+            && let Some([ours, theirs]) = setups.keys().find_map(|other| setup.difference(other))
+        {
+            let cause = format!(" on {ours}, since other shards ran on {theirs}; run them all on one of the two");
+            missing.extend(present.iter().map(|(count, present)| absent(present, *count) + &cause));
+        }
+    }
+    missing
+}
+
+/// A GPU under two host names would count as two. Emulated devices have their UUIDs by position, on every host.
+fn gpus_on_two_hosts(devices: &[Device]) -> Vec<String> {
+    let mut hosts: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for device in devices.iter().filter(|device| !device.emulated && !device.uuid.is_empty()) {
+        hosts.entry(&device.uuid).or_default().insert(&device.host);
+    }
+    let complaint = |(uuid, hosts): (&str, BTreeSet<&str>)| {
+        format!(
+            "the one GPU {uuid} ran under the host names {}, and would be counted for each. Merge the runs of one \
+             name, or give a container its host's name",
+            Vec::from_iter(hosts).join(" and ")
+        )
+    };
+    hosts.into_iter().filter(|(_, hosts)| hosts.len() > 1).map(complaint).collect()
 }
 
 /// Such as `shards 2/8, 5/8 to 8/8`.

@@ -1,5 +1,6 @@
 //! Replays and logs. The names come from the inputs, so none may lead out of a run's folder, and no link is followed.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
@@ -49,10 +50,15 @@ fn copy_folder<'a>(home: &Path, repro: &'a str, to: &Path) -> io::Result<&'a str
 }
 
 /// The logs of a GPU's shards follow each other. One that cannot be copied is no reason to lose the results.
-pub(super) fn copy_log(home: &Path, old_id: &str, folder: &Path, new_id: &str) {
+/// `begun` has the names of the logs that this merge has made. It adds to no other file.
+pub(super) fn copy_log(home: &Path, old_id: &str, folder: &Path, new_id: &str, begun: &mut HashSet<String>) {
     let from = home.join(log_name(old_id));
     if from.symlink_metadata().is_ok_and(|it| it.is_file()) {
-        let to = File::options().append(true).create(true).open(folder.join(log_name(new_id)));
+        let name = log_name(new_id);
+        let to = File::options().append(true).create_new(!begun.contains(&name)).open(folder.join(&name));
+        if to.is_ok() {
+            begun.insert(name);
+        }
         if let Err(error) = to.and_then(|mut to| io::copy(&mut File::open(&from)?, &mut to)) {
             let _ = writeln!(io::stderr(), "cannot copy {}: {error}", from.display());
         }

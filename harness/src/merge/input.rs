@@ -83,7 +83,7 @@ impl Input {
 
     /// The folder with its replays and logs.
     pub(super) fn home(&self) -> PathBuf {
-        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let path = folder::home(&self.path).or(self.path.canonicalize().ok()).unwrap_or_else(|| self.path.clone());
         if path.is_dir() { path } else { path.parent().map(Path::to_owned).unwrap_or(path) }
     }
 }

@@ -2,10 +2,12 @@
 
 mod coverage;
 mod devices;
+mod duplicates;
 mod files;
 mod input;
 mod order;
 mod require;
+mod setups;
 #[cfg(test)]
 mod tests;
 
@@ -14,10 +16,11 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use self::duplicates::Origin;
 use self::input::Input;
 pub(crate) use self::input::find_runs;
 pub(crate) use self::require::FleetRequirement;
-use crate::results::{Kind, Part, Run, SCHEMA, Status, TestResult};
+use crate::results::{Part, Run, SCHEMA};
 
 /// Copies the runs' replays and logs into `folder`. Whatever is missing or unreadable stands in `unmet`.
 pub(crate) fn merge(paths: &[PathBuf], folder: &Path) -> Run {
@@ -38,7 +41,8 @@ fn combine(mut inputs: Vec<Input>, folder: &Path) -> Run {
     let (devices, places) = devices::unite(inputs.iter().map(|input| &input.run));
     let mut merged = Run { devices, ..header(&inputs) };
     merged.results.reserve_exact(inputs.iter().map(|input| input.run.results.len()).sum());
-    let (mut homes, mut ends) = (Vec::new(), Vec::new());
+    let changed_tests = duplicates::changed_tests(&inputs);
+    let (mut homes, mut origins, mut ends, mut logs) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
     for (mut input, places) in inputs.into_iter().zip(places) {
         let home = input.home();
         let names = input.run.devices.iter().zip(places);
@@ -52,24 +56,26 @@ fn combine(mut inputs: Vec<Input>, folder: &Path) -> Run {
             }
         }
         if merged.parts.len() > known {
-            names.iter().for_each(|(old, new)| files::copy_log(&home, old, folder, new));
+            names.iter().for_each(|(old, new)| files::copy_log(&home, old, folder, new, &mut logs));
         }
         let ids =
             input.run.results.iter_mut().flat_map(|result| [&mut result.device].into_iter().chain(&mut result.peer));
         ids.for_each(|id| id.clone_from(&names[id.as_str()]));
         merged.results.append(&mut input.run.results);
         homes.push(home);
+        origins.push(Origin { selection: input.run.selection, data_version: input.run.data_version });
         ends.push(merged.results.len());
     }
 
-    let kept = without_duplicates(&mut merged.results);
+    let input_of = |at: usize| ends.partition_point(|&end| end <= at);
+    let kept = duplicates::kept(&mut merged.results, |at| &origins[input_of(at)]);
     for &at in &kept {
-        files::copy_replay(&homes[ends.partition_point(|&end| end <= at)], folder, &mut merged.results[at]);
+        files::copy_replay(&homes[input_of(at)], folder, &mut merged.results[at]);
     }
     order::arrange(&mut merged, &ends, kept);
     let gaps = coverage::gaps(&merged);
     merged.complete = gaps.is_empty() && merged.parts.iter().all(|part| part.complete);
-    add_unmet(&mut merged, gaps);
+    add_unmet(&mut merged, [gaps, changed_tests].concat());
     merged
 }
 
@@ -82,6 +88,7 @@ fn header(inputs: &[Input]) -> Run {
         schema: SCHEMA,
         seed: common(runs().map(|run| run.seed)).unwrap_or(0),
         harness: env!("CARGO_PKG_VERSION").to_owned(),
+        data_version: common(runs().map(|run| run.data_version)).unwrap_or(0),
         started: first.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         seconds: runs().map(end).fold(0.0, f64::max),
         selection: common(runs().map(|run| run.selection.clone())).flatten(),
@@ -92,48 +99,6 @@ fn header(inputs: &[Input]) -> Run {
 
 fn common<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
     values.next().filter(|first| values.all(|value| value == *first))
-}
-
-/// The positions of the results to keep. Of several for one test on one device or pair, that is the gravest.
-fn without_duplicates(results: &mut [TestResult]) -> Vec<usize> {
-    let gravity = |result: &TestResult| match result.status {
-        Status::Skip => 0,
-        Status::Pass => 1,
-        Status::KnownFailure => 2,
-        Status::Fail if result.kind == Some(Kind::NotRun) => 3,
-        Status::Fail => 4,
-    };
-    let (mut places, mut kept, mut dropped) = (HashMap::with_capacity(results.len()), Vec::new(), Vec::new());
-    for (at, result) in results.iter().enumerate() {
-        let place =
-            *places.entry((result.id.as_str(), result.device.as_str(), result.peer.as_deref())).or_insert(kept.len());
-        match kept.get_mut(place) {
-            None => kept.push(at),
-            Some(best) if gravity(result) > gravity(&results[*best]) => {
-                dropped.push((place, std::mem::replace(best, at)))
-            }
-            Some(_) => dropped.push((place, at)),
-        }
-    }
-    drop(places);
-    for (place, other) in dropped {
-        let note = disagreement(&results[kept[place]], &results[other]);
-        let (events, result) = (results[other].events.clone(), &mut results[kept[place]]);
-        extend_unique(&mut result.notes, note);
-        extend_unique(&mut result.events, events);
-    }
-    kept
-}
-
-fn disagreement(kept: &TestResult, other: &TestResult) -> Option<String> {
-    let end = match other.kind {
-        _ if (kept.status, kept.kind) == (other.status, other.kind) => {
-            (kept.seed == other.seed && kept.digest != other.digest).then(|| "gave other bits".to_owned())?
-        }
-        Some(kind) => format!("ended as {kind}"),
-        None => "passed".to_owned(),
-    };
-    Some(format!("in another of the merged runs, with seed {}, it {end}", other.seed))
 }
 
 fn extend_unique<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
@@ -152,7 +117,9 @@ impl Part {
             seconds: run.seconds,
             shard: run.shard,
             selection: run.selection.clone(),
+            data_version: run.data_version,
             devices: run.devices.iter().map(|device| device.id.clone()).collect(),
+            libraries: Some(run.devices.iter().flat_map(|it| &it.libraries).map(|it| it.name.clone()).collect()),
         }
     }
 }

@@ -1,10 +1,10 @@
 use super::*;
-use crate::results::{Device, Library, Shard};
+use crate::results::{Device, Kind, Library, Shard, Status, TestResult};
 
 /// From `host/model/number`.
 fn device(text: &str) -> Device {
     let [host, name, number] = text.split('/').collect::<Vec<_>>()[..] else { panic!("{text}") };
-    let (id, uuid) = (format!("gpu{number}"), format!("GPU-{number}"));
+    let (id, uuid) = (format!("gpu{number}"), format!("GPU-{number}{host}"));
     Device { id, uuid, host: host.into(), name: name.into(), arch: "sm_80".into(), ..Device::default() }
 }
 
@@ -19,7 +19,15 @@ fn run(devices: &str, tests: &str) -> Run {
         ..TestResult::default()
     };
     let results = tests.split_whitespace().flat_map(|id| devices.iter().map(move |it| result(id, it))).collect();
-    Run { schema: SCHEMA, complete: true, selection: Some("s".into()), results, devices, ..Run::default() }
+    Run {
+        schema: SCHEMA,
+        data_version: 1,
+        complete: true,
+        selection: Some("s".into()),
+        results,
+        devices,
+        ..Run::default()
+    }
 }
 
 fn shard(index: usize, count: usize, devices: &str) -> Run {
@@ -75,7 +83,7 @@ fn device_ids_are_unique_and_depend_on_no_order_or_grouping() {
     (renumbered.devices[0].id, renumbered.results[0].device) = ("gpu0".into(), "gpu0".into());
     let [a, b, c] = [run("node10/T4/0", "t"), run("node2/T4/0", "t"), renumbered];
     let all = merged([a.clone(), b.clone(), c.clone()]);
-    assert_eq!(ids(&all), ["gpu0@node2+GPU-0", "gpu0@node2+GPU-1", "gpu0@node10"]);
+    assert_eq!(ids(&all), ["gpu0@node2+GPU-0node2", "gpu0@node2+GPU-1node2", "gpu0@node10"]);
     let stepwise = merged([merged([c, b]), a]);
     assert_eq!((&stepwise.devices, &stepwise.results), (&all.devices, &all.results));
 }
@@ -100,9 +108,39 @@ fn shards_of_other_selections_or_counts_fill_no_gap() {
 }
 
 #[test]
+fn shards_make_a_whole_only_on_one_version_of_each_library() {
+    let on = |index, version| with_library(shard(index, 3, "a/T4/0"), "cudnn", version);
+    let without = || shard(2, 3, "a/T4/0");
+    let mixed = merged([on(1, "9.1"), without(), on(3, "9.2")]);
+    assert!(mixed.unmet[0].contains("missing shard 3/3 on cudnn 9.1, since other shards ran on cudnn 9.2"));
+    assert_eq!(merged([mixed.clone()]).unmet, mixed.unmet);
+    assert!(merged([on(1, "9.1"), without(), on(3, "9.1.0")]).complete);
+    assert!(merged([mixed, on(3, "9.1"), on(1, "9.2")]).complete);
+}
+
+#[test]
+fn a_merge_of_data_versions_has_none_and_blames_nothing_for_other_bits() {
+    let mut newer = Run { data_version: 2, ..run("a/T4/0", "t") };
+    newer.results[0].digest = Some("2".into());
+    assert_eq!(merged([newer.clone(), newer.clone()]).data_version, 2);
+    let mixed = merged([run("a/T4/0", "t"), newer.clone()]);
+    assert_eq!((mixed.data_version, mixed.complete, mixed.results[0].notes.len()), (0, true, 0));
+    assert_eq!(merged([mixed, newer]).data_version, 0);
+    let first = merged([shard(1, 2, "a/T4/0")]);
+    let unmet = merged([first, Run { data_version: 2, ..shard(2, 2, "a/T4/0") }]).unmet;
+    assert!(unmet[0].contains("missing shard 2/2 on version 1 of the generated data"), "{unmet:?}");
+}
+
+#[test]
+fn a_result_with_no_fingerprint_says_that_another_selection_had_its_id() {
+    let other = Run { selection: Some("other".into()), ..run("a/T4/0", "t") };
+    assert!(merged([run("a/T4/0", "t"), other]).results[0].notes[0].contains("other tests or data"));
+}
+
+#[test]
 fn a_gpu_that_vanished_between_shards_fails_the_run() {
     let with = |second| merged([shard(1, 2, "a/T4/0 a/T4/1"), shard(2, 2, second)]).unmet;
-    assert_eq!(with("a/T4/0"), ["gpu1 (T4, GPU-1) on a ran shard 1/2, and vanished from 2/2"]);
+    assert_eq!(with("a/T4/0"), ["gpu1 (T4, GPU-1a) on a ran shard 1/2, and vanished from 2/2"]);
     assert!(with("a/T4/2 a/T4/3").is_empty() && with("b/T4/0").is_empty());
     let mixed = [shard(1, 2, "a/T4/0 a/L4/1"), shard(2, 2, "a/T4/0"), shard(2, 2, "b/L4/0")];
     assert!(merged(mixed).unmet[0].starts_with("gpu1@a (L4"));
@@ -116,7 +154,7 @@ fn a_gpu_that_vanished_within_a_run_fails_it() {
         [(); 3].map(|()| run("a/T4/0 a/T4/1", "p::cudnn/engine:1::sync p::cudnn/all::sync"));
     short.results.remove(1);
     assert!(
-        merged([short]).unmet[0].contains("gpu1 (T4, GPU-1) on a has no result for 1 of 2 tests, such as p::cudnn/e")
+        merged([short]).unmet[0].contains("gpu1 (T4, GPU-1a) on a has no result for 1 of 2 tests, such as p::cudnn/e")
     );
     (lost.results[3].status, lost.results[3].kind) = (Status::Fail, Some(Kind::NotRun));
     assert!(merged([lost]).unmet[0].ends_with("was lost, and 1 of its tests did not run"));

@@ -1,17 +1,16 @@
 //! The folder that a run writes to.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use super::Run;
+use super::contents::Contents;
+use super::journal::{self, Entry, Journal};
+pub(crate) use super::load::load;
 
-use super::journal::{self, Journal};
-use super::{Run, SCHEMA};
-
-const JOURNAL: &str = "journal.jsonl";
+pub(super) const JOURNAL: &str = "journal.jsonl";
 pub(crate) const RESULTS: &str = "results.json";
 const REPORTS: &str = "reports";
 const LONGEST_NAME: usize = 120;
@@ -26,6 +25,11 @@ impl RunFolder {
         [JOURNAL, RESULTS, "junit.xml"].iter().any(|name| path.join(name).exists())
     }
 
+    /// Why a run that writes there would replace a file that is not its own. A folder that cannot be read fails later.
+    pub(crate) fn obstacle(path: &Path, is_resumed: bool) -> Option<io::Error> {
+        Contents::of(path, is_resumed).ok()?.foreign.first().map(|file| in_the_way(file))
+    }
+
     pub(crate) fn create(path: &Path) -> io::Result<Self> {
         fs::create_dir_all(path)?;
         Ok(Self { path: path.to_owned(), journal: Journal::create(&path.join(JOURNAL))? })
@@ -33,11 +37,23 @@ impl RunFolder {
 
     /// The run that is there, to go on with, or else a new one.
     pub(crate) fn reopen(path: &Path) -> io::Result<Self> {
-        if Self::holds_a_run(path) && !path.join(JOURNAL).exists() {
+        if Self::lacks_its_journal(path) {
             return Err(io::Error::other("the run there has no journal to go on from"));
         }
         fs::create_dir_all(path)?;
         Ok(Self { path: path.to_owned(), journal: Journal::reopen(&path.join(JOURNAL))? })
+    }
+
+    /// Whether it has only the reports of a run, as a merged one does.
+    pub(crate) fn lacks_its_journal(path: &Path) -> bool {
+        Self::holds_a_run(path) && !path.join(JOURNAL).exists()
+    }
+
+    /// Goes on with the run that was begun. Its reports go first, since a kill would leave them to pass for the outcome.
+    pub(crate) fn resume(&mut self) -> io::Result<()> {
+        Contents::of(&self.path, true)?.reports.iter().try_for_each(fs::remove_file)?;
+        self.journal.renew(&self.path.join(JOURNAL))?;
+        self.journal.append(&Entry::Resumed {})
     }
 
     /// A new folder under `reports/`, which `reports/latest` then points to.
@@ -54,9 +70,10 @@ impl RunFolder {
                 }
             }
         }
-        let link = reports.join(format!(".latest-{name}"));
+        let (link, latest) = (reports.join(format!(".latest-{name}")), reports.join("latest"));
+        let is_the_users = latest.symlink_metadata().is_ok_and(|it| !it.is_symlink());
         // The link is a convenience, and some file systems have none.
-        if symlink(&name, &link).and_then(|()| fs::rename(&link, reports.join("latest"))).is_err() {
+        if !is_the_users && symlink(&name, &link).and_then(|()| fs::rename(&link, latest)).is_err() {
             let _ = fs::remove_file(link);
         }
         Self::create(&reports.join(name))
@@ -66,55 +83,41 @@ impl RunFolder {
         journal::read(&self.path.join(JOURNAL))
     }
 
-    /// The file appears whole or not at all.
+    /// The file appears whole or not at all, and never in the place of one that was put there during the run.
     pub(crate) fn write(&self, name: &str, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-        let partial = self.path.join(format!(".{name}.partial"));
+        let (partial, path) = (self.path.join(format!(".{name}.partial")), self.path.join(name));
+        if path.symlink_metadata().is_ok() {
+            return Err(in_the_way(&path));
+        }
         let mut file = BufWriter::new(File::create(&partial)?);
         content(&mut file)?;
         file.flush()?;
-        fs::rename(partial, self.path.join(name))
+        fs::rename(partial, path)
     }
 }
 
-/// A run from its `results.json`, or from its folder, where the journal serves if the run left no such file.
-pub(crate) fn load(path: &Path) -> io::Result<Run> {
-    let file = match path.is_dir() {
-        true => [RESULTS, JOURNAL].map(|name| path.join(name)).into_iter().find(|file| file.exists()),
-        false => Some(path.to_owned()),
-    };
-    let file = file.ok_or_else(|| {
-        io::Error::new(ErrorKind::NotFound, format!("{} holds no run: no {RESULTS}, no {JOURNAL}", path.display()))
-    })?;
-    let run = if file.ends_with(JOURNAL) { journal::read(&file) } else { read_results(&file) };
-    run.and_then(checked)
-        .map_err(|error| io::Error::new(error.kind(), format!("cannot read the run in {}: {error}", file.display())))
+/// The folder of the run that a user means by its folder or by its `results.json`, which a killed run does not have.
+pub(crate) fn home(path: &Path) -> Option<PathBuf> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?;
+    let folder = if path.ends_with(RESULTS) { path.parent()? } else { &path };
+    folder.canonicalize().ok().filter(|folder| RunFolder::holds_a_run(folder))
 }
 
-fn read_results(file: &Path) -> io::Result<Run> {
-    #[derive(Deserialize)]
-    struct Head {
-        schema: u32,
+/// Has `write` make a file, which then appears at `path`. What is there already stays, and must have the same bytes.
+pub(crate) fn write_or_keep(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+    let partial = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    write(partial.path())?;
+    if path.symlink_metadata().is_err() {
+        return Ok(partial.persist(path).map(drop)?);
     }
-    let text = fs::read(file)?;
-    // A newer version need not parse as this one.
-    serde_json::from_slice(&text).or_else(|error| match serde_json::from_slice(&text) {
-        Ok(Head { schema }) if schema > SCHEMA => Ok(Run { schema, ..Run::default() }),
-        _ => Err(error.into()),
-    })
+    let has_same_length = path.metadata()?.len() == partial.as_file().metadata()?.len();
+    if has_same_length && fs::read(path)? == fs::read(&partial)? { Ok(()) } else { Err(in_the_way(path)) }
 }
 
-fn checked(run: Run) -> io::Result<Run> {
-    let devices: HashSet<&str> = run.devices.iter().map(|device| device.id.as_str()).collect();
-    let is_known = |id: &String| devices.contains(id.as_str());
-    let fault = match run.results.iter().find(|it| !is_known(&it.device) || !it.peer.iter().all(is_known)) {
-        _ if run.schema > SCHEMA => {
-            format!("it has schema {}, and this harness reads {SCHEMA}; use a newer harness", run.schema)
-        }
-        _ if run.schema == 0 => "it ends before the run began".to_owned(),
-        Some(result) => format!("{} ran on {}, which is not among its devices", result.id, result.place()),
-        None => return Ok(run),
-    };
-    Err(io::Error::new(ErrorKind::InvalidData, fault))
+fn in_the_way(path: &Path) -> io::Error {
+    let why = format!("{} is in the way, and is never overwritten; move it, or name another folder", path.display());
+    io::Error::new(ErrorKind::AlreadyExists, why)
 }
 
 /// A name for a folder that is safe in a path and on a command line, whatever the case is called. The hash keeps similar ids apart.
@@ -123,27 +126,4 @@ pub(crate) fn safe_name(id: &str) -> String {
         id.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
     let readable: String = words.collect::<Vec<_>>().join("-").chars().take(LONGEST_NAME).collect();
     format!("{readable}-{:08x}", xxhash_rust::xxh3::xxh3_64(id.as_bytes()) as u32)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_run_loads_from_its_folder_its_results_or_its_journal_alone() {
-        let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/run-v1");
-        let (run, killed) = (load(&fixture).unwrap(), tempfile::tempdir().unwrap());
-        assert!(!run.results.is_empty());
-        assert_eq!(load(&fixture.join(RESULTS)).unwrap(), run);
-        assert!(load(killed.path()).unwrap_err().to_string().contains("holds no run"));
-        fs::copy(fixture.join(JOURNAL), killed.path().join(JOURNAL)).unwrap();
-        assert_eq!(load(killed.path()).unwrap(), run);
-    }
-
-    #[test]
-    fn a_newer_schema_is_refused_by_name() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, r#"{"results": 3, "schema": 7}"#).unwrap();
-        assert!(load(file.path()).unwrap_err().to_string().contains("it has schema 7"));
-    }
 }

@@ -1,6 +1,6 @@
 //! What the journal says about the work that is left.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -16,6 +16,10 @@ pub(crate) struct History {
     pub seconds: f64,
     /// How many tests have run and not failed in this round.
     pub healthy: usize,
+    /// Whether the run has once come to its end with no GPU lost. No round follows that.
+    pub has_finished: bool,
+    /// The tests that were `not_run`, and have not ended otherwise since.
+    not_run: HashSet<u128>,
     tests: HashMap<u128, Past>,
     /// By device, the last test that was started and has no result.
     running: HashMap<String, u128>,
@@ -51,6 +55,11 @@ impl History {
         self.of(id, device).ended.is_some_and(|(round, end)| round == self.round || end != End::Other)
     }
 
+    /// A resumed run owes such a test its result, however late it is.
+    pub(crate) fn has_tests_not_run(&self) -> bool {
+        !self.not_run.is_empty()
+    }
+
     pub(super) fn note(&mut self, entry: &Entry) {
         match entry {
             Entry::Begin(run) => self.run = Some(run.clone()),
@@ -73,10 +82,11 @@ impl History {
                 self.end(id, device, End::Other);
             }
             Entry::Round { number, seconds } => (self.round, self.seconds, self.healthy) = (*number, *seconds, 0),
-            Entry::End { seconds, .. } => {
+            Entry::End { complete, seconds, .. } => {
                 // It was asked to stop, so no test is to blame.
                 self.running.clear();
                 self.seconds = *seconds;
+                self.has_finished |= *complete && self.not_run.is_empty();
             }
             Entry::Resumed {} => {
                 self.running.drain().for_each(|(_, test)| self.tests.entry(test).or_default().deaths += 1);
@@ -88,6 +98,11 @@ impl History {
     fn end(&mut self, id: &str, device: &str, end: End) {
         let test = key(id, device);
         self.tests.insert(test, Past { ended: Some((self.round, end)), deaths: 0 });
+        if end == End::NotRun {
+            self.not_run.insert(test);
+        } else {
+            self.not_run.remove(&test);
+        }
         self.running.retain(|_, running| *running != test);
     }
 }

@@ -1,15 +1,17 @@
 //! What a run has done so far, a JSON line at a time, so that no finished result is lost with the process.
 
+mod lines;
+
 use std::collections::HashMap;
-use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::{Device, Effort, Kind, Run, SCHEMA, TestResult};
+use super::{Device, Effort, Kind, Run, TestResult};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,8 +40,18 @@ pub(crate) enum Entry {
     Resumed {},
 }
 
+impl Entry {
+    fn line(&self) -> io::Result<Vec<u8>> {
+        let mut line = serde_json::to_vec(self)?;
+        line.push(b'\n');
+        Ok(line)
+    }
+}
+
 pub(crate) struct Journal {
     file: File,
+    /// The file that `renew` replaced. It stays locked against a process that had opened it just before.
+    replaced: Option<File>,
     /// Its lock also keeps lines apart.
     history: Mutex<History>,
 }
@@ -48,20 +60,42 @@ impl Journal {
     /// Fails if the file exists, so two runs can never share a folder.
     pub(super) fn create(path: &Path) -> io::Result<Self> {
         let file = File::options().append(true).create_new(true).open(path)?;
-        lock(&file).map(|()| Self { file, history: Mutex::default() })
+        lock(&file).map(|()| Self { file, replaced: None, history: Mutex::default() })
     }
 
     /// Opens it to go on, or makes it.
     pub(super) fn reopen(path: &Path) -> io::Result<Self> {
         let (file, mut history) = (File::options().append(true).create(true).open(path)?, History::default());
         lock(&file)?;
-        file.set_len(each_entry(path, |entry| history.note(&entry))?)?;
-        Ok(Self { file, history: Mutex::new(history) })
+        let whole = lines::each(path, |entry, _| {
+            history.note(&entry);
+            Ok(())
+        })?;
+        file.set_len(whole)?;
+        Ok(Self { file, replaced: None, history: Mutex::new(history) })
+    }
+
+    /// Writes it afresh with its devices as they are read today, without the variables that an older harness recorded.
+    pub(super) fn renew(&mut self, path: &Path) -> io::Result<()> {
+        let partial = path.with_file_name(".journal.jsonl.partial");
+        let file = File::options().append(true).create(true).open(&partial)?;
+        lock(&file).and_then(|()| file.set_len(0))?;
+        let mut out = BufWriter::new(file);
+        lines::each(path, |entry, line| match entry {
+            Entry::Begin(_) | Entry::Device(_) => out.write_all(&entry.line()?),
+            _ => out.write_all(line),
+        })?;
+        let file = out.into_inner()?;
+        file.sync_all()?;
+        fs::rename(partial, path)?;
+        // What is appended from now on must not be lost with the new name. Some file systems cannot sync a folder.
+        let _ = File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
+        self.replaced = Some(std::mem::replace(&mut self.file, file));
+        Ok(())
     }
 
     pub(crate) fn append(&self, entry: &Entry) -> io::Result<()> {
-        let mut line = serde_json::to_vec(entry)?;
-        line.push(b'\n');
+        let line = entry.line()?;
         let mut history = self.history();
         history.note(entry);
         (&self.file).write_all(&line)
@@ -87,31 +121,33 @@ fn lock(file: &File) -> io::Result<()> {
     }
 }
 
-/// Gives the length of the whole lines. A kill can tear the last one.
-fn each_entry(path: &Path, mut visit: impl FnMut(Entry)) -> io::Result<u64> {
-    let (mut file, mut line, mut length) = (BufReader::new(File::open(path)?), Vec::new(), 0);
-    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-        match serde_json::from_slice(&line) {
-            Ok(Entry::Begin(Run { schema, .. })) if schema > SCHEMA => {
-                return Err(io::Error::other(format!("it has version {schema}, and this harness reads {SCHEMA}")));
-            }
-            Ok(entry) => visit(entry),
-            Err(_) if file.fill_buf()?.is_empty() => break,
-            Err(error) => return Err(io::Error::other(format!("its journal is damaged at byte {length}: {error}"))),
-        }
-        length += line.len() as u64;
-        line.clear();
-    }
-    Ok(length)
+/// Whether the file starts as a journal does.
+pub(super) fn has_begun(path: &Path) -> bool {
+    lines::start_of(path).is_ok_and(|start| start == lines::START)
+}
+
+/// Whether the file is empty, or a kill has torn its very first word.
+pub(super) fn is_blank(path: &Path) -> bool {
+    lines::start_of(path).is_ok_and(|start| lines::START.starts_with(&start))
+}
+
+/// Whether its last line is the end of a run that had taken just this long.
+pub(super) fn ends_at(path: &Path, seconds: f64) -> io::Result<bool> {
+    Ok(matches!(lines::last(path)?, Some(Entry::End { seconds: end, .. }) if end.to_bits() == seconds.to_bits()))
 }
 
 /// The run as far as the journal goes, with its results in the order of the selection.
 pub(super) fn read(path: &Path) -> io::Result<Run> {
-    let mut run = Run::default();
+    replay(path).map(|(run, _)| run)
+}
+
+/// As `read`, and whether the run has ever been resumed.
+pub(super) fn replay(path: &Path) -> io::Result<(Run, bool)> {
+    let (mut run, mut was_resumed) = (Run::default(), false);
     // By id and device: the listed test's position, the order of arrival, and the result.
     let mut results: HashMap<(String, String), (usize, usize, Box<TestResult>)> = HashMap::new();
     let (one_more, mut arrivals) = (|rounds: Option<u64>| Some(rounds.unwrap_or(1) + 1), 0);
-    each_entry(path, |entry| match entry {
+    let mut note = |entry| match entry {
         Entry::Begin(begun) => run = begun,
         Entry::Device(device) => match run.devices.iter_mut().find(|known| known.id == device.id) {
             Some(known) => *known = device,
@@ -132,14 +168,18 @@ pub(super) fn read(path: &Path) -> io::Result<Run> {
             (run.complete, run.seconds, run.unmet, run.effort) = (complete, seconds, unmet, effort);
         }
         Entry::Resumed {} => {
-            run.complete = false;
+            (run.complete, was_resumed) = (false, true);
             results.retain(|_, (.., result)| result.kind != Some(Kind::NotRun));
         }
+    };
+    lines::each(path, |entry, _| {
+        note(entry);
+        Ok(())
     })?;
     let mut results: Vec<_> = results.into_values().collect();
     results.sort_by_cached_key(|(position, order, result)| {
         (*position, run.devices.iter().position(|it| it.id == result.device), *order)
     });
     run.results = results.into_iter().map(|(.., result)| *result).collect();
-    Ok(run)
+    Ok((run, was_resumed))
 }

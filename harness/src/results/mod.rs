@@ -1,15 +1,19 @@
 //! The record of a run. Every report is a function of it.
 
 pub(crate) mod compare;
+mod contents;
 mod effort;
 pub(crate) mod folder;
 pub(crate) mod history;
 pub(crate) mod journal;
 mod kind;
+mod load;
+mod opening;
 mod shared;
 mod shortcomings;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
@@ -20,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::effort::Effort;
 pub(crate) use self::kind::{Check, Kind, Status};
 use self::shared::Shared;
+pub(crate) use self::variables::steering_variables;
 
 /// The version of `results.json` and of the journal. Fields may be added within a version.
 pub(crate) const SCHEMA: u32 = 1;
@@ -37,6 +42,7 @@ pub(crate) struct Run {
     #[serde(default)]
     pub harness: String,
     /// The version of the generated data. Digests of runs with different versions say nothing about each other.
+    /// A merge of runs with several versions has 0, which equals no version, not even 0.
     #[serde(default = "first_data_version")]
     pub data_version: u32,
     /// RFC 3339, in UTC.
@@ -47,7 +53,7 @@ pub(crate) struct Run {
     /// Which part of the selection this run holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
-    /// A hash of the selected tests and their data, before they were split into shards.
+    /// A fingerprint of all that decides the selected tests, before they were split into shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<String>,
     /// With `--duration`: how many times the selection was begun.
@@ -81,8 +87,14 @@ pub(crate) struct Part {
     pub shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<String>,
+    /// The version of its generated data.
+    #[serde(default = "first_data_version")]
+    pub data_version: u32,
     /// By their ids in the merged run.
     pub devices: Vec<String>,
+    /// The names of the libraries that it loaded. Its devices may have more, from other parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub libraries: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -118,7 +130,7 @@ pub(crate) struct Device {
     /// What its workers had loaded after their work.
     pub libraries: Vec<Library>,
     /// The variables that steer CUDA, as its workers saw them, apart from a case's `env`.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "variables::only_steering")]
     pub environment: BTreeMap<String, String>,
 }
 
@@ -141,6 +153,9 @@ pub(crate) struct TestResult {
     /// The listed test, where that is an `all` and this is one of its results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listed_as: Option<String>,
+    /// A fingerprint of all that decides the listed test, with this seed. It lets a merge tell apart tests of one id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
     pub case: String,
     pub device: String,
     /// The id of the second GPU, in a test that runs once for each ordered pair.

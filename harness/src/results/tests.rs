@@ -23,7 +23,9 @@ fn the_published_schema_is_that_of_the_types() {
 fn a_version_1_run_folder_opens_whole() {
     let text = fs::read_to_string(in_package("tests/fixtures/run-v1/results.json")).unwrap();
     let run: Run = serde_json::from_str(&text).unwrap();
-    assert_eq!(serde_json::to_value(&run).unwrap(), text.parse::<serde_json::Value>().unwrap());
+    let mut stored: serde_json::Value = text.parse().unwrap();
+    stored["data_version"] = 1.into();
+    assert_eq!(serde_json::to_value(&run).unwrap(), stored);
     assert_eq!(journal::read(&in_package("tests/fixtures/run-v1/journal.jsonl")).unwrap(), run);
 }
 

@@ -9,7 +9,7 @@ use super::recorded::of_device;
 use super::{Component, Error, Version, Wheel, of_run, say, source};
 use crate::provider::Library;
 use crate::results;
-use crate::results::folder::{self, RunFolder};
+use crate::results::folder;
 
 const FORMS: &str = "Give a folder, an earlier run, or versions such as nvrtc=12.9.86,cudnn=9.10.2.21";
 
@@ -59,7 +59,7 @@ impl Spec {
 
     fn add(&mut self, item: &Path, is_alone: bool) -> Result<(), String> {
         let wheels = source::files(item).unwrap_or_default();
-        if item.is_file() || RunFolder::holds_a_run(item) {
+        if item.is_file() || folder::home(item).is_some() {
             self.add_run(item)?;
         } else if !wheels.is_empty() {
             self.add_wheels(item, &wheels.into_keys().collect::<Vec<_>>(), is_alone)?;

@@ -221,3 +221,15 @@ fn a_refusal_changes_no_file_and_leaves_none() {
     assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), 1);
     assert_eq!(fs::read_to_string(sandbox.path("out/taken.tar.gz")).unwrap(), "mine");
 }
+
+#[test]
+fn bits_are_not_compared_with_a_run_of_other_generated_data() {
+    let sandbox = Sandbox::with_cases(&format!("cases: [{{name: a, {CONV}, launch: sync}}]"));
+    sandbox.plant(json!([{"fault": "wrong_element"}]));
+    let run = sandbox.run("--toolkit doubles").exits(1);
+    Unpacked::of(&sandbox, "reports/latest").says("same output bits");
+    let mut record = run.record();
+    (record["data_version"], record["results"][0]["digest"]) = (json!(999), json!("0"));
+    sandbox.write("reports/latest/results.json", record.to_string());
+    assert!(!Unpacked::of(&sandbox, "reports/latest").says("other data").read("README.md").contains("output bits"));
+}

@@ -1,5 +1,7 @@
 //! `harness merge`.
 
+mod setups;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 

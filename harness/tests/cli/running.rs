@@ -1,5 +1,8 @@
 //! Selection, digests, the run's folder and interruption.
 
+mod secrets;
+mod user_files;
+
 use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::time::Duration;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, text};
+use crate::support::{Finished, Sandbox, text};
 
 #[test]
 fn shards_split_the_selection_evenly_and_never_a_reference() {
@@ -52,6 +52,40 @@ fn a_healthy_burn_in_has_one_result_for_each_test() {
     let sandbox = Sandbox::with_cases("cases: [{name: a, op: matmul, m: 2, n: 2, k: 2}]");
     assert_eq!(sandbox.run("--duration 0.5s").exits(0).ends(), sandbox.run("").ends());
     sandbox.run("--duration soon").exits(2);
+}
+
+#[test]
+fn a_resume_with_a_duration_goes_on_with_an_unfinished_run_and_never_with_a_finished_one() {
+    // As above, a later seed fails.
+    let sandbox = Sandbox::with_cases(
+        "cases: [{name: a, op: embedding, rows: 20, width: 2, count: 1, data: given, launch: sync, tensors: {indices: {fill: {integers: [0, 20]}}}}]",
+    );
+    sandbox.run("--report-dir finished").exits(0);
+    let finished = Finished::in_folder(sandbox.path("finished"));
+    let (journal, results) = (finished.read("journal.jsonl"), finished.results());
+    sandbox.write("killed/journal.jsonl", &journal[..journal.rfind("{\"end\"").unwrap()]);
+    sandbox.run("--report-dir killed --resume --duration 10m").exits(1);
+    for _ in 0..2 {
+        sandbox.run("--report-dir finished --resume --duration 10m").exits(0);
+        assert_eq!((&finished.results(), finished.record().get("rounds")), (&results, None));
+    }
+}
+
+#[test]
+fn a_test_that_did_not_run_in_a_late_round_is_tried_again_although_the_time_is_up() {
+    let sandbox =
+        Sandbox::with_cases("cases: [{name: a, op: matmul, m: 2, n: 2, k: 2, algorithm: kernel/direct, launch: sync}]");
+    sandbox.run("--report-dir out").exits(0);
+    let out = Finished::in_folder(sandbox.path("out"));
+    let mut lost = out.results().remove(0);
+    (lost["status"], lost["kind"]) = (json!("fail"), json!("not_run"));
+    let round = json!({"round": {"number": 1, "seconds": 60.0}});
+    let result = json!({"result": {"position": 0, "result": lost}});
+    let journal = out.read("journal.jsonl");
+    sandbox
+        .write("out/journal.jsonl", format!("{}{round}\n{result}\n", &journal[..journal.rfind("{\"end\"").unwrap()]));
+    sandbox.run("--report-dir out --resume --duration 1m").exits(0);
+    assert_eq!(out.ends(), ["pass"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Runs that are killed, and GPUs that go away.
 
+mod stale;
+
 use std::process::{Child, Stdio};
 use std::time::Duration;
 use std::{fs, thread};

@@ -17,10 +17,10 @@ mod replay;
 mod saved;
 mod seat;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError, RwLock, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, slice, thread};
 
 use self::cache::Cache;
 use self::events::Watch;
@@ -30,7 +30,7 @@ pub(super) use self::memory::tensor_bytes;
 use self::references::References;
 pub(crate) use self::replay::Replay;
 use super::peers::peers_of;
-use super::{Device, Limits, Machine, Requirement};
+use super::{Device, Limits, Machine, Requirement, shard};
 use crate::case::Test;
 use crate::results::folder::RunFolder;
 use crate::results::journal::Entry;
@@ -76,7 +76,7 @@ struct Shared<'a> {
     watch: &'a Watch,
     /// A test that may have brought the host down runs while no other does.
     turn: RwLock<()>,
-    /// For every round but the first, which always runs whole.
+    /// None for a round that runs whole: the first, and one that was resumed with tests `not_run`.
     deadline: Option<Instant>,
 }
 
@@ -104,21 +104,31 @@ impl Supervisor<'_> {
         let (start, journal) = (Instant::now(), &self.folder.journal);
         let is_new = journal.history().run.is_none();
         let earlier = journal.history().seconds;
-        journal.append(&if is_new { Entry::Begin(self.header(devices)) } else { Entry::Resumed {} })?;
+        if is_new {
+            journal.append(&Entry::Begin(self.header(devices)))?;
+        }
+        // Before any test runs, since its files may be edited meanwhile.
+        let fingerprints = self.fingerprints();
         let seconds = || earlier + start.elapsed().as_secs_f64();
-        let left = self.schedule.duration.saturating_sub(Duration::try_from_secs_f64(earlier).unwrap_or_default());
+        let duration = if journal.history().has_finished { Duration::ZERO } else { self.schedule.duration };
+        let left = duration.saturating_sub(Duration::try_from_secs_f64(earlier).unwrap_or_default());
         let (watch, effort) = (Watch::start(self.machine, devices), Mutex::default());
 
         let mut round = journal.history().round;
+        let mut runs_whole = round == 0 || journal.history().has_tests_not_run();
         let complete = loop {
-            let complete = self.round(round, devices, &watch, &effort, start + left)?;
+            let complete = self.round(round, devices, &watch, &effort, (!runs_whole).then_some(start + left))?;
             if !complete || start.elapsed() >= left || journal.history().healthy == 0 {
                 break complete;
             }
-            round += 1;
+            (round, runs_whole) = (round + 1, false);
             journal.append(&Entry::Round { number: round, seconds: seconds() })?;
         };
         let mut run = self.folder.read()?;
+        for result in &mut run.results {
+            let known = fingerprints.get(result.listed()).filter(|(seed, _)| *seed == result.seed);
+            result.fingerprint = known.map(|(_, fingerprint)| fingerprint.clone());
+        }
         run.unmet = self.requirements.iter().flat_map(|requirement| requirement.unmet_after(&run)).collect();
         run.unmet.extend(self.machine.launcher.broken_promises_after(&run));
         (run.complete, run.seconds) = (complete, seconds());
@@ -130,6 +140,15 @@ impl Supervisor<'_> {
             effort: run.effort.clone(),
         })?;
         Ok(run)
+    }
+
+    /// By id, each test's seed and fingerprint. Only a run with a selection is ever merged.
+    fn fingerprints(&self) -> HashMap<String, (u64, String)> {
+        if self.schedule.selection.is_none() {
+            return HashMap::new();
+        }
+        let short = |test| format!("{:.16}", shard::fingerprint(slice::from_ref(test)));
+        self.tests.iter().map(|test| (test.id(), (test.case.seed, short(test)))).collect()
     }
 
     fn header(&self, devices: &[Device]) -> Run {
@@ -153,7 +172,7 @@ impl Supervisor<'_> {
         devices: &[Device],
         watch: &Watch,
         effort: &Mutex<Effort>,
-        deadline: Instant,
+        deadline: Option<Instant>,
     ) -> io::Result<bool> {
         let reseed = |test: &Test| test.with_seed(test.case.seed.wrapping_add(number));
         let tests: &[Test] = if number == 0 { self.tests } else { &self.tests.iter().map(reseed).collect::<Vec<_>>() };
@@ -176,7 +195,7 @@ impl Supervisor<'_> {
             listed: if tests.iter().any(Test::is_all) { tests.iter().map(Test::id).collect() } else { HashSet::new() },
             watch,
             turn: RwLock::default(),
-            deadline: (number > 0).then_some(deadline),
+            deadline,
         };
         thread::scope(|scope| {
             let (ahead, positions) = mpsc::channel();

@@ -16,7 +16,6 @@ mod prepared;
 mod timing;
 mod unwritten;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 use std::{env, io};
@@ -32,11 +31,10 @@ pub(crate) use self::loaded::is_double;
 use super::protocol::{Found, Opened, Reply, Request, Stop};
 use crate::case::{Reader, Test};
 use crate::provider::{Session, cudnn};
-use crate::results::Kind;
+use crate::results::{Kind, steering_variables};
 
 /// Lets the tests reach the timing code with no GPU. The figures mean nothing.
 const TIME_EMULATED: &str = "HARNESS_TEST_TIME_EMULATED";
-const STEERING_PREFIXES: [&str; 6] = ["CUDA_", "CUDNN_", "CUBLAS", "NVIDIA_", "NVRTC_", "LD_"];
 
 struct Worker {
     channel: Channel,
@@ -192,12 +190,6 @@ impl Worker {
         let (major, minor) = driver.cuda_version()?;
         Ok(Opened { cuda: format!("{major}.{minor}"), environment: steering_variables() })
     }
-}
-
-fn steering_variables() -> BTreeMap<String, String> {
-    let all =
-        env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
-    all.filter(|(name, _)| STEERING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))).collect()
 }
 
 fn json(answer: impl Serialize) -> Result<serde_json::Value, Stop> {
