@@ -9,6 +9,7 @@ use oracle::{DataKind, Precision};
 use serde::Serialize;
 
 use crate::case::{Problem, Test, npy};
+use crate::results::folder::{safe_name, write_or_keep};
 
 /// One problem's line of output.
 #[derive(Serialize)]
@@ -70,14 +71,15 @@ fn compute(test: &Test, step: Option<usize>, problem: &Problem, options: &Option
     let seconds = start.elapsed().as_secs_f64();
 
     let name = step.map_or_else(|| id.clone(), |step| format!("{id} step {step}"));
-    let dir = options.out.map(|out| out.join(crate::results::folder::safe_name(&name)));
+    let dir = options.out.map(|out| out.join(safe_name(&name)));
     if let Some(dir) = &dir {
         let outputs = (0..problem.operation.outputs().len()).map(|index| reference.values(index));
         let mut tensors = problem.tensors().zip(values.iter().map(Vec::as_slice).chain(outputs));
         fs::create_dir_all(dir)
             .and_then(|()| {
                 tensors.try_for_each(|(it, values)| {
-                    npy::write(&dir.join(format!("{}.npy", it.name)), &it.layout.shape, values)
+                    let write = |file: &Path| npy::write(file, &it.layout.shape, values);
+                    write_or_keep(&dir.join(format!("{}.npy", it.name)), write)
                 })
             })
             .map_err(|error| Error::Write(dir.clone(), error))?;

@@ -7,7 +7,7 @@ use super::setup::{Component, Setup, Version, number};
 use super::state::Folder;
 use super::{Error, Request, Result, say};
 use crate::results::compare::compare;
-use crate::results::folder::{self, RunFolder};
+use crate::results::folder;
 use crate::results::{Device, Library, Run};
 use crate::wheels::Source;
 
@@ -34,7 +34,7 @@ pub(super) struct Parts {
 impl Runs {
     /// `None` if the ends are not runs.
     pub(super) fn of(request: &Request) -> Result<Option<Self>> {
-        let is_run = |end: &&String| Path::new(end).is_file() || RunFolder::holds_a_run(Path::new(end));
+        let is_run = |end: &&String| Path::new(end).is_file() || folder::home(Path::new(end)).is_some();
         let load = |end: &String| folder::load(Path::new(end)).map_err(|error| Error::Usage(error.to_string()));
         let (good, bad) = match [&request.good, &request.bad].map(|end| end.as_ref().filter(is_run)) {
             [None, None] => return Ok(None),

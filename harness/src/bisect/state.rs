@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::setup::Version;
 use super::{Error, Result, say};
+use crate::provider::Library;
 use crate::results::folder::RunFolder;
 
 const VERSION: u64 = 1;
@@ -70,7 +71,10 @@ impl Folder {
         let state = match read(&path)? {
             // Its own folder of probes gets cleared.
             None if path.join("probes").exists() => return refuse("holds probes of no known bisection"),
-            None => fresh,
+            None => match own_names().find(|name| path.join(name).symlink_metadata().is_ok()) {
+                Some(name) => return refuse(&format!("holds a {name} of no known bisection")),
+                None => fresh,
+            },
             // Nothing was measured, as after a wrong command line.
             Some(old) if old.probes.is_empty() && old.switches.is_empty() => fresh,
             Some(old) if old.arguments != fresh.arguments => return refuse("holds a bisection with other arguments"),
@@ -127,6 +131,12 @@ fn default_path(fresh: &State) -> Result<PathBuf> {
         path = format!("{stem}-{number}").into();
     }
     Ok(path)
+}
+
+/// The files that a bisection writes beside its state.
+fn own_names() -> impl Iterator<Item = String> {
+    let records = ["good", "bad"].map(|end| Library::ALL.map(|library| format!("{end}-{}.json", library.name())));
+    ["bisect.json", "bisect.txt"].map(str::to_owned).into_iter().chain(records.into_iter().flatten())
 }
 
 fn read(folder: &Path) -> Result<Option<State>> {

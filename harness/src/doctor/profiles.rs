@@ -7,6 +7,7 @@ use super::Examination;
 use super::finding::{Finding, Level};
 use super::gpus::Gpu;
 use crate::provider::Library;
+use crate::results::folder::write_or_keep;
 
 const SHIPPED: &str = "Save it on a physical GPU with cuDNN 9.8 or later, or plan with --arch and a shipped profile.";
 
@@ -45,7 +46,7 @@ fn read(examination: &Examination, gpu: &Gpu) -> Result<String, String> {
 
 fn write(folder: &Path, gpu: &Gpu, json: &str) -> Result<String, (String, &'static str)> {
     let file = folder.join(format!("{}-{}.json", gpu.id, gpu.arch));
-    match fs::create_dir_all(folder).and_then(|()| fs::write(&file, format!("{json}\n"))) {
+    match fs::create_dir_all(folder).and_then(|()| write_or_keep(&file, |to| fs::write(to, format!("{json}\n")))) {
         Ok(()) => Ok(file.display().to_string()),
         Err(error) => Err((format!("cannot write {}: {error}", file.display()), "Name a folder that can be written.")),
     }

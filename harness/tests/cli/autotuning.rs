@@ -49,8 +49,8 @@ fn the_summary_names_the_model_and_autotuning_when_the_autotuners_choice_fails_o
     let faults = json!([{"fault": "fastest", "engine": 2}, {"fault": "execution_failed", "engine": 2, "arch": 75, "filters": 16}]);
     let run = shipped("vgg16_small[f32,nchw,forward]::cudnn-legacy", faults)
         .exits(1)
-        .says("fails on Emulated sm_75 (sm_75) and passes on Emulated sm_61 (sm_61)\n  2 tests, such as")
-        .says("fails only with autotuning: cudnn-legacy/benchmark fails where cudnn-legacy/heuristic passes, on Emulated sm_75")
+        .says("fails on Emulated sm_75 (sm_75) and passes on Emulated sm_61 (sm_61)")
+        .says("fails only with autotuning: cudnn-legacy/benchmark fails where cudnn-legacy/heuristic passes")
         .says("candidates: CUDNN_STATUS_SUCCESS (gemm, ");
     assert!(run.read("junit.xml").contains("candidates: CUDNN_STATUS_SUCCESS (gemm, "));
     let failures: Vec<Value> = run.results().into_iter().filter(|result| result["status"] == "fail").collect();

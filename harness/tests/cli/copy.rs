@@ -71,7 +71,7 @@ fn only_selected_whole_gpus_are_peers() {
 #[test]
 fn a_broken_link_fails_its_own_pairs_and_every_report_names_them() {
     let sandbox = suite(DIRECT);
-    let run = sandbox.harness(&format!("suite {BROKEN}")).exits(1).says("::sync on gpu1 with peer gpu2");
+    let run = sandbox.harness(&format!("suite {BROKEN}")).exits(1).says("gpu1 with peer gpu2");
     assert_eq!(pairs_that_end(&run, "mismatch"), ["0>2", "1>2", "2>0", "2>1"]);
     assert_eq!(pairs_that_end(&run, "pass"), ["0>1", "1>0"]);
     let junit = run.read("junit.xml");

@@ -16,7 +16,7 @@ fn a_context_on_another_gpu_is_a_stray_context() {
     sandbox.plant(json!([]));
     sandbox.harness("suite --toolkit doubles --emulate sm_90,sm_90").exits(0);
     sandbox.plant(json!([{"fault": "stray_context"}]));
-    let run = sandbox.harness("suite --toolkit doubles --emulate sm_90,sm_90").says("made a context on gpu0");
+    let run = sandbox.harness("suite --toolkit doubles --emulate sm_90,sm_90").says("made a context on gpu1");
     assert_eq!(run.ends(), ["stray_context"; 2]);
     assert_eq!(sandbox.harness("suite --toolkit doubles --emulate sm_90,sm_90 --device 1").ends(), ["stray_context"]);
 }

@@ -53,8 +53,11 @@ fn hosts_that_check_a_problem_in_different_ways_have_the_same_selection_and_no_c
     let sandbox = Sandbox::with_cases(
         "cases: [{name: a, op: matmul, m: 900, n: 900, k: 2, algorithm: kernel/direct, launch: sync, data: exact}]",
     );
-    let [full, streamed] = ["", "--host-memory 20MiB --baseline reports/latest --fail-on bits"]
-        .map(|it| sandbox.run(it).exits(0).record());
+    let [full, streamed] = [
+        sandbox.run("").exits(0),
+        sandbox.run("--host-memory 20MiB --baseline reports/latest").exits(0).says("0 changes"),
+    ]
+    .map(|run| run.record());
     assert_eq!([&full["results"][0]["check"], &streamed["results"][0]["check"]], ["full", "checksum"]);
     assert_eq!(full["selection"], streamed["selection"]);
 }
