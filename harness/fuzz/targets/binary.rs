@@ -7,6 +7,8 @@ mod fault;
 mod float;
 #[path = "../../src/provider/kernel/holds.rs"]
 mod holds;
+#[path = "../../src/wheels/bounds.rs"]
+pub(crate) mod bounds;
 #[path = "../../src/inspect/mod.rs"]
 mod inspect;
 #[path = "../../crates/emulator/src/driver/binary.rs"]
@@ -29,6 +31,10 @@ mod provider {
         pub arch: u32,
         pub suffix: String,
     }
+}
+
+mod wheels {
+    pub(crate) use crate::bounds;
 }
 
 use std::hint::black_box;

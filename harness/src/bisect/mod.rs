@@ -50,7 +50,8 @@ pub(crate) fn bisect(mut request: Request, tests: &[Test], path: Option<&Path>, 
     runs.iter().for_each(|runs| runs.complete(&mut request));
     // `reports/latest` is another run every day.
     let started: String = runs.iter().flat_map(|runs| [&runs.good.started[..], &runs.bad.started]).collect();
-    let folder = Folder::open(path, request.fingerprint(&started), request::fingerprint_of(tests), resume)?;
+    let cases = [crate::case::fingerprint(tests), request::earlier_fingerprint_of(tests)];
+    let folder = Folder::open(path, request.fingerprint(&started), cases, resume)?;
     let interrupt = Interrupt::on_signals().map_err(|error| Error::Machine(error.to_string()))?;
     let mut prober = Prober { request: &request, folder, interrupt, narrowed: BTreeSet::new() };
     let answer = match runs {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::setup::{Component, Setup, without_driver};
-use crate::case::Test;
+use crate::case::npy::Array;
+use crate::case::{KernelFiles, Naming, Test};
+use crate::provider::custom::CustomKernel;
 use crate::results::compare::Criterion;
 
 /// Everything that decides the answer, so two equal requests may share their probes.
@@ -51,16 +53,31 @@ impl Request {
     }
 }
 
-/// Changes with what the tests do, their data files and kernels included, and not with a comment.
-pub(super) fn fingerprint_of(tests: &[Test]) -> String {
-    let (mut hash, mut files) = (Xxh3::new(), BTreeSet::new());
-    for test in tests {
-        let text = test.to_case_file(&[test.launch], &mut |path| {
-            files.insert(path.to_owned());
-            path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-        });
-        hash.update(text.as_bytes());
-    }
-    files.iter().for_each(|file| hash.update(&fs::read(file).unwrap_or_default()));
+/// What earlier releases stored in the place of `case::fingerprint`, so that their bisections can go on.
+pub(super) fn earlier_fingerprint_of(tests: &[Test]) -> String {
+    let (mut hash, mut files) = (Xxh3::new(), ByName::default());
+    tests.iter().for_each(|test| hash.update(test.to_case_file(&[test.launch], &mut files).as_bytes()));
+    files.0.iter().for_each(|file| hash.update(&fs::read(file).unwrap_or_default()));
     format!("{:016x}", hash.digest())
+}
+
+/// Gathers the files that it names.
+#[derive(Default)]
+struct ByName(BTreeSet<PathBuf>);
+
+impl ByName {
+    fn name(&mut self, path: &Path) -> String {
+        self.0.insert(path.to_owned());
+        path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
+impl Naming for ByName {
+    fn array(&mut self, array: &Array) -> String {
+        self.name(&array.path)
+    }
+
+    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles {
+        KernelFiles { source: self.name(&kernel.program.path), ..KernelFiles::default() }
+    }
 }

@@ -55,10 +55,16 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// `arguments` and `cases` are fingerprints. With `resume`, a bisection that has ended opens too.
-    pub(super) fn open(path: Option<&Path>, arguments: String, cases: String, resume: bool) -> Result<Self> {
+    /// `arguments` and `cases` are fingerprints, and `earlier` is `cases` as earlier releases stored it.
+    /// With `resume`, a bisection that has ended opens too.
+    pub(super) fn open(
+        path: Option<&Path>,
+        arguments: String,
+        [cases, earlier]: [String; 2],
+        resume: bool,
+    ) -> Result<Self> {
         let fresh = State { version: VERSION, arguments, cases, ..State::default() };
-        let path = path.map_or_else(|| default_path(&fresh), |path| Ok(path.to_owned()))?;
+        let path = path.map_or_else(|| default_path(&fresh, &earlier), |path| Ok(path.to_owned()))?;
         let refuse = |why: &str| Err(Error::Usage(format!("{} {why}; give --report-dir a new folder", path.display())));
         if RunFolder::holds_a_run(&path) {
             return refuse("already holds a run");
@@ -78,7 +84,9 @@ impl Folder {
             // Nothing was measured, as after a wrong command line.
             Some(old) if old.probes.is_empty() && old.switches.is_empty() => fresh,
             Some(old) if old.arguments != fresh.arguments => return refuse("holds a bisection with other arguments"),
-            Some(old) if old.cases != fresh.cases => return refuse("holds a bisection whose cases have changed since"),
+            Some(old) if old.cases != fresh.cases && old.cases != earlier => {
+                return refuse("holds a bisection whose cases have changed since");
+            }
             Some(old) if old.finished && !resume => {
                 return refuse("holds a finished bisection, whose answer --resume prints again");
             }
@@ -118,11 +126,11 @@ pub(super) fn unwritable(path: &Path, error: &io::Error) -> Error {
 }
 
 /// Named after the arguments, so that the same command finds it again until it has finished.
-fn default_path(fresh: &State) -> Result<PathBuf> {
+fn default_path(fresh: &State, earlier: &str) -> Result<PathBuf> {
     let stem = format!("reports/bisect-{}", &fresh.arguments[..8]);
     let (mut path, mut number) = (PathBuf::from(&stem), 1);
     while let Some(old) = read(&path)? {
-        if !old.finished && (&old.arguments, &old.cases) == (&fresh.arguments, &fresh.cases) {
+        if !old.finished && old.arguments == fresh.arguments && (old.cases == fresh.cases || old.cases == earlier) {
             break;
         } else if !old.finished {
             say(&format!("not resuming {}: its cases have changed since", path.display()));

@@ -37,7 +37,8 @@ pub(super) fn read(node: &Node, errors: &Errors) -> Option<Check> {
 
 impl Problem {
     /// Settles `check` on a problem that has its full oracle. Says whether the operation has the check that was asked for.
-    pub(super) fn choose_check(&mut self, asked: Option<Check>, host_memory: Option<u64>) -> bool {
+    pub(super) fn choose_check(&mut self, host_memory: Option<u64>) -> bool {
+        let asked = self.asked_check;
         let fits = host_memory.is_none_or(|budget| self.full_check_bytes() <= budget.into());
         let is_huge = self.tensors().any(|tensor| tensor.layout.elements() >= HUGE_ELEMENTS)
             || self.operation.multiply_adds() >= HUGE_WORK;

@@ -14,6 +14,9 @@ const KINDS: [DataKind; 4] = [DataKind::Given, DataKind::Exact, DataKind::Wide, 
 /// Every integer up to this is an f64.
 const LARGEST_INTEGER: i64 = 1 << 53;
 
+/// Stands for the values of a file that is not read.
+pub(super) const UNREAD: Source = Source::Constant(0.0);
+
 pub(super) struct TensorData {
     pub source: Source,
     /// Where `source` came from, if from a file.
@@ -43,7 +46,9 @@ impl TensorData {
         let sources = [
             key("fill").and_then(|node| fill(node, scope, errors)),
             key("values").and_then(|node| values(node, tensor, scope, errors)),
-            file.as_ref().map(|array| Source::Values(Arc::clone(&array.values))),
+            file.as_ref().map(|array| {
+                if reader.overrides.only_list { UNREAD } else { Source::Values(Arc::clone(&array.values)) }
+            }),
         ];
         Self {
             source: sources.into_iter().flatten().next().unwrap_or(Source::Generated),
@@ -84,7 +89,7 @@ fn array(reader: &Reader, node: &Node, tensor: &Tensor) -> Option<Arc<Array>> {
         true => Ok(()),
         false => Err(format!("it has the shape {found:?}, but `{name}` is {shape:?} in logical order")),
     };
-    let array = reader.arrays.read(&path, check);
+    let array = reader.arrays.read(&path, &reader.overrides, check);
     array.map_err(|error| errors.add(&node.at, format!("cannot read {}: {error}", path.display()))).ok()
 }
 

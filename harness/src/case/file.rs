@@ -12,6 +12,9 @@ use super::room::{MOST_TESTS, Room};
 use super::{Test, VERSION, keys, npy, program};
 use crate::yaml::{self, Errors, Location, Node, Report, Scope, SourceFile};
 
+/// The folder of a run's replays.
+const FAILURES: &str = "failures";
+
 /// What the command line changes in every case.
 #[derive(Clone, Default)]
 pub(crate) struct Overrides {
@@ -21,6 +24,8 @@ pub(crate) struct Overrides {
     pub vary: Option<Vary>,
     /// What `check: auto` may count on. With none, only size and work decide.
     pub host_memory: Option<u64>,
+    /// Leaves the values of .npy files unread. Such tests have their ids, and must not run.
+    pub only_list: bool,
 }
 
 /// Keeps only the cases with one name, and gives a name of their sweep one value.
@@ -37,6 +42,8 @@ pub(crate) struct Reader {
     pub(super) arrays: npy::Cache,
     pub(super) programs: program::Cache,
     pub(super) errors: Errors,
+    /// Whether the cases at hand come from files, and so have a folder.
+    pub(super) reads_files: bool,
 }
 
 #[derive(Default)]
@@ -59,11 +66,12 @@ impl Reader {
 
     pub(crate) fn limited_to(most_tests: usize, overrides: Overrides) -> Self {
         let (arrays, programs, errors) = Default::default();
-        Self { most_tests, overrides, arrays, programs, errors }
+        Self { most_tests, overrides, arrays, programs, errors, reads_files: false }
     }
 
     /// The tests of these files and folders, or every error in them.
     pub(crate) fn read_paths(&mut self, paths: &[PathBuf]) -> Result<Vec<Test>, Report> {
+        self.reads_files = true;
         let mut seen = HashSet::new();
         let paths = paths.iter().flat_map(|path| case_files(path, &self.errors));
         let paths = paths.filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
@@ -73,6 +81,7 @@ impl Reader {
 
     /// The tests of a case file's text, as if it stood at `path`.
     pub(crate) fn read_text(&mut self, path: &Path, text: String) -> Result<Vec<Test>, Report> {
+        self.reads_files = false;
         let tests = self.read([SourceFile { path: path.to_owned(), text }].into_iter());
         std::mem::take(&mut self.errors).finish().map(|()| tests)
     }
@@ -149,7 +158,7 @@ fn case_files(path: &Path, errors: &Errors) -> Vec<PathBuf> {
     let is_hidden = |depth, path: &Path| {
         depth > 0 && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     };
-    let visible = |entry: &walkdir::DirEntry| !is_hidden(entry.depth(), entry.path());
+    let visible = |entry: &walkdir::DirEntry| !is_hidden(entry.depth(), entry.path()) && !is_left_by_a_run(entry);
     let mut files = Vec::new();
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
         match entry {
@@ -162,10 +171,26 @@ fn case_files(path: &Path, errors: &Errors) -> Vec<PathBuf> {
             Err(error) => errors.add_path(error.path().unwrap_or(path), format!("cannot be read: {error}")),
         }
     }
+    if files.is_empty() && is_failures_of_a_run(&path.join(FAILURES)) {
+        return case_files(&path.join(FAILURES), errors);
+    }
     if files.is_empty() {
         errors.add_path(path, "this folder holds no .yaml or .yml file");
     }
     files
+}
+
+/// A run's replays and its suggestions are YAML too. Other files beside them are the user's, whose cases must not be lost.
+fn is_left_by_a_run(entry: &walkdir::DirEntry) -> bool {
+    let path = entry.path();
+    let is_replay = || path.parent().is_some_and(is_failures_of_a_run) && path.join("case.yaml").is_file();
+    // Whoever names a replay, or the folder of them, means it.
+    entry.file_name() == "suggested-known-failures.yaml" || (entry.depth() > 1 && is_replay())
+}
+
+fn is_failures_of_a_run(path: &Path) -> bool {
+    let is_in_a_run = || ["journal.jsonl", "results.json"].iter().any(|name| path.with_file_name(name).is_file());
+    path.ends_with(FAILURES) && path.is_dir() && is_in_a_run()
 }
 
 /// The file's folder and stem, whatever the working directory.

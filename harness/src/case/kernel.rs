@@ -1,12 +1,13 @@
 //! A case's `kernel`, from and to a case file.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::OnceLock;
 
 use gpu::Launch;
 use oracle::Transform;
 
 use super::sketch::pieces;
+use super::write::Naming;
 use super::{Problem, Reader, program};
 use crate::ops::{Layers, Switch};
 use crate::provider::Target;
@@ -14,7 +15,8 @@ use crate::provider::custom::CustomKernel;
 use crate::provider::kernel::{Arg, Scalar};
 use crate::yaml::{Errors, Location, Node, Number, Plain, Scope, Value, mapping};
 
-const KEYS: [&str; 10] = ["source", "entry", "options", "headers", "grid", "block", "shared", "zero", "method", "args"];
+const KEYS: [&str; 11] =
+    ["source", "entry", "options", "headers", "header_files", "grid", "block", "shared", "zero", "method", "args"];
 /// Each with its transform, and whether it rounds an intermediate value.
 const METHODS: [(&str, (Transform, bool)); 4] = [
     ("direct", (Transform::None, false)),
@@ -47,11 +49,9 @@ pub(super) fn read(reader: &Reader, node: &Node, problem: &Problem, scope: &Scop
     let errors = &reader.errors;
     node.only_keys(&KEYS, errors)?;
     let items = |key| node.get(key).map_or(&[][..], |node| node.as_list().unwrap_or(std::slice::from_ref(node)));
-    let options: Vec<String> = items("options").iter().filter_map(|item| option(item, scope, errors)).collect();
-    let (include_folders, options) = program::split_include_folders(options);
-    let program = node
-        .require("source", errors)
-        .and_then(|it| reader.programs.read(it, node.get("headers"), &include_folders, errors));
+    let (include_folders, options) = program::split_include_folders(items("options"), Node::as_scalar);
+    let options: Vec<String> = options.into_iter().filter_map(|item| option(item, scope, errors)).collect();
+    let program = program::read(reader, node, &include_folders);
     let entry = node.require("entry", errors).and_then(|node| node.text(errors));
     let [grid, block] = ["grid", "block"].map(|key| dimensions(node.require(key, errors)?, scope, errors));
     let shared = node.get("shared").map_or(Some(0), |node| {
@@ -78,6 +78,7 @@ pub(super) fn read(reader: &Reader, node: &Node, problem: &Problem, scope: &Scop
         rounds_early,
         case_file: node.at.file.path.clone(),
         expressions: expressions(node, problem, scope),
+        learned: OnceLock::new(),
     })
 }
 
@@ -85,9 +86,12 @@ fn expressions(kernel: &Node, problem: &Problem, scope: &Scope) -> BTreeMap<(&'s
     let mut kept = BTreeMap::new();
     for key in ["grid", "block", "shared", "options", "args"] {
         let items = kernel.get(key).map_or(&[][..], |node| node.as_list().unwrap_or(std::slice::from_ref(node)));
-        let is_folder = |text: &str| program::split_include_folders(vec![text.to_owned()]).1.is_empty();
-        let items = items.iter().filter(|item| key != "options" || !item.as_scalar().is_some_and(is_folder));
-        for (position, item) in items.enumerate() {
+        let items = if key == "options" {
+            program::split_include_folders(items, Node::as_scalar).1
+        } else {
+            items.iter().collect()
+        };
+        for (position, item) in items.into_iter().enumerate() {
             let item = match &item.value {
                 Value::Map(entries) => entries.first().map_or(item, |entry| &entry.value),
                 _ => item,
@@ -177,7 +181,7 @@ pub(super) fn target(node: &Node, errors: &Errors) -> Option<Target> {
     target.or_else(|| errors.fail(&node.at, format!("`{text}` is not a target such as sm_70 or sm_90a")))
 }
 
-pub(super) fn write(kernel: &CustomKernel, file_name: &mut dyn FnMut(&Path) -> String) -> Plain {
+pub(super) fn write(kernel: &CustomKernel, naming: &mut dyn Naming) -> Plain {
     let kept =
         |key, position, value: Plain| kernel.expressions.get(&(key, position)).map_or(value, |it| it.as_str().into());
     let each =
@@ -197,16 +201,22 @@ pub(super) fn write(kernel: &CustomKernel, file_name: &mut dyn FnMut(&Path) -> S
         mapping([(name, kept("args", position, value))])
     };
     let method = METHODS.iter().find(|(_, how)| *how == (kernel.method, kernel.rounds_early)).unwrap_or(&METHODS[0]).0;
-    mapping([
-        ("source", file_name(&kernel.program.path).into()),
+    let files = naming.kernel(kernel);
+    let folders = files.include_folders.iter().map(|folder| format!("-I{folder}"));
+    let options = kernel.options.iter().cloned().chain(folders).map(Plain::from);
+    let headers = kernel.program.headers.iter().chain(files.headers.iter().map(|(name, text)| (name, text)));
+    let entries = [
+        ("source", files.source.into()),
         ("entry", kernel.entry.as_str().into()),
-        ("options", each("options", kernel.options.iter().map(|it| it.as_str().into()).collect())),
+        ("options", each("options", options.collect())),
         ("grid", each("grid", kernel.launch.grid.map(Plain::from).into())),
         ("block", each("block", kernel.launch.block.map(Plain::from).into())),
         ("shared", kept("shared", 0, kernel.launch.shared.into())),
         ("zero", kernel.zero.clone().into()),
         ("method", method.into()),
         ("args", kernel.args.iter().enumerate().map(argument).collect()),
-        ("headers", mapping(kernel.program.headers.iter().map(|(name, text)| (name.as_str(), text.as_str().into())))),
-    ])
+        ("headers", mapping(headers.map(|(name, text)| (name.as_str(), text.as_str().into())))),
+    ];
+    let header_files = (!files.header_files.is_empty()).then(|| ("header_files", files.header_files.into()));
+    mapping(entries.into_iter().chain(header_files))
 }

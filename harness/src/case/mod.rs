@@ -4,10 +4,12 @@ mod algorithm;
 mod check;
 #[cfg(test)]
 mod checksum_tests;
+mod copies;
 mod data;
 mod expand;
 mod expect;
 mod file;
+mod fingerprint;
 mod kernel;
 mod keys;
 pub(crate) mod npy;
@@ -31,14 +33,16 @@ mod write;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use oracle::{DType, DataKind, DataSet, Input, Oracle, Precision, Reference};
+use oracle::{Check, DType, DataKind, DataSet, Input, Oracle, Precision, Reference, Source};
 
 pub(crate) use self::check::Streaming;
 use self::data::TensorData;
 pub(crate) use self::expect::Expect;
 pub(crate) use self::file::{Overrides, Reader, Vary};
+pub(crate) use self::fingerprint::fingerprint;
 pub(crate) use self::requires::{Machine, VersionRange};
 pub(crate) use self::settings::{DEFAULT_TIMEOUT, Settings};
+pub(crate) use self::write::{KernelFiles, Naming};
 use crate::ops::{OpKind, Operation};
 use crate::provider::custom::{Custom, CustomKernel, Language};
 use crate::provider::{Algorithm, Build, Choice, Form, Library, Pin, Provider, Request, Selector, Tensor};
@@ -81,6 +85,8 @@ pub(crate) struct Problem {
     pub oracle: Arc<dyn Oracle>,
     /// Equal for problems with equal data, however this host checks them.
     pub identity: u128,
+    /// The case's `check`, or `None` for `auto`.
+    asked_check: Option<Check>,
     /// The memory that the oracle needs, if it is one that checks by checksum.
     checksum_bytes: Option<usize>,
 }
@@ -137,7 +143,8 @@ impl Test {
     /// The same test on other data.
     pub(crate) fn with_seed(&self, seed: u64) -> Self {
         let step = |step: &Step| {
-            let oracle = oracle_of(&*step.problem.operation, &step.problem.data, seed);
+            let sources = step.problem.data.iter().map(|data| data.source.clone());
+            let oracle = oracle_of(&*step.problem.operation, sources, seed);
             Step { problem: Arc::new(step.problem.with_oracle(oracle)), ..step.clone() }
         };
         let case = Arc::new(Settings { seed, ..Settings::clone(&self.case) });
@@ -163,6 +170,11 @@ impl Test {
     /// Whether it stands for one result for each ordered pair of GPUs.
     pub(crate) fn needs_peer(&self) -> bool {
         self.steps.iter().any(|step| step.problem.operation.needs_peer())
+    }
+
+    /// Whether the compiler has yet to be asked what one of its kernels includes.
+    pub(crate) fn has_unknown_headers(&self) -> bool {
+        self.steps.iter().filter_map(|step| step.kernel.as_ref()).any(|kernel| kernel.has_unknown_headers())
     }
 
     pub(crate) fn multiply_adds(&self) -> u128 {
@@ -216,6 +228,15 @@ impl Problem {
         self.kind.name
     }
 
+    /// Equal for problems with equal data. It ignores what .npy files hold, so it is known before they are read.
+    pub(crate) fn family(&self, seed: u64) -> u128 {
+        if self.data.iter().all(|data| data.file.is_none()) {
+            return self.identity;
+        }
+        let source = |data: &TensorData| if data.file.is_some() { data::UNREAD } else { data.source.clone() };
+        oracle_of(&*self.operation, self.data.iter().map(source), seed).identity()
+    }
+
     /// What in the case's data makes a kernel assert.
     pub(crate) fn invalid_input(&self) -> Option<String> {
         let sets = self.data_sets(&Precision::strict(self.dtype));
@@ -253,13 +274,9 @@ impl Problem {
     }
 }
 
-fn oracle_of(operation: &dyn Operation, data: &[TensorData], seed: u64) -> Arc<dyn Oracle> {
-    let input = |(it, data): (&Tensor, &TensorData)| Input {
-        name: it.name,
-        dtype: it.layout.dtype,
-        source: data.source.clone(),
-    };
-    operation.oracle(operation.inputs().iter().zip(data).map(input).collect(), seed)
+fn oracle_of(operation: &dyn Operation, sources: impl Iterator<Item = Source>, seed: u64) -> Arc<dyn Oracle> {
+    let input = |(it, source): (&Tensor, Source)| Input { name: it.name, dtype: it.layout.dtype, source };
+    operation.oracle(operation.inputs().iter().zip(sources).map(input).collect(), seed)
 }
 
 /// `a+b` from a, a, b, a.

@@ -5,23 +5,42 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use npyz::{NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
+use xxhash_rust::xxh3::Xxh3;
 
+use super::Overrides;
 use crate::yaml;
 
 /// Each takes 8 bytes of memory.
 const MOST_ELEMENTS: u64 = 1 << 30;
+/// Checking a test takes so many bytes for each element of a file, with the reference's own copies.
+const BYTES_TO_CHECK: u64 = 24;
 /// NumPy's own limit.
 const LONGEST_HEADER: u32 = 10_000;
 
-pub(super) struct Array {
+pub(crate) struct Array {
     /// Absolute.
     pub path: PathBuf,
     shape: Vec<usize>,
-    /// In row-major order, whatever the file's.
+    /// In row-major order, whatever the file's. Empty if the tests are only listed.
     pub values: Arc<[f64]>,
+    digest: OnceLock<u128>,
+}
+
+impl Array {
+    /// The hash of its shape and values.
+    pub(super) fn digest(&self) -> u128 {
+        *self.digest.get_or_init(|| {
+            let mut hash = Xxh3::new();
+            hash.update(format!("{:?}", self.shape).as_bytes());
+            for piece in self.values.chunks(1 << 12) {
+                hash.update(Vec::from_iter(piece.iter().map(|value| value.to_le_bytes())).as_flattened());
+            }
+            hash.digest128()
+        })
+    }
 }
 
 /// Many problems of a case name the same file.
@@ -30,12 +49,19 @@ pub(super) struct Cache(RefCell<HashMap<PathBuf, Arc<Array>>>);
 
 impl Cache {
     /// `check` sees the shape before any value is read.
-    pub(super) fn read(&self, path: &Path, check: impl Fn(&[usize]) -> Result<(), String>) -> io::Result<Arc<Array>> {
+    pub(super) fn read(
+        &self,
+        path: &Path,
+        overrides: &Overrides,
+        check: impl Fn(&[usize]) -> Result<(), String>,
+    ) -> io::Result<Arc<Array>> {
         let path = path.canonicalize()?;
         if let Some(array) = self.0.borrow().get(&path) {
             return check(&array.shape).map(|()| Arc::clone(array)).map_err(io::Error::other);
         }
-        let array = Arc::new(read(path.clone(), check)?);
+        let held: u64 = self.0.borrow().values().map(|array| size_of_val(&*array.values) as u64).sum();
+        let room = overrides.host_memory.map_or(u64::MAX, |budget| budget.saturating_sub(held));
+        let array = Arc::new(read(path.clone(), (!overrides.only_list).then_some(room), check)?);
         self.0.borrow_mut().insert(path, Arc::clone(&array));
         Ok(array)
     }
@@ -69,7 +95,8 @@ fn header(file: &mut impl Read) -> io::Result<NpyHeader> {
     NpyHeader::from_reader(bytes.as_slice()).or_else(|error| refuse(format!("its header is damaged: {error}")))
 }
 
-fn read(path: PathBuf, check: impl Fn(&[usize]) -> Result<(), String>) -> io::Result<Array> {
+/// The values may take `room` bytes. With `None`, only the header is read.
+fn read(path: PathBuf, room: Option<u64>, check: impl Fn(&[usize]) -> Result<(), String>) -> io::Result<Array> {
     let mut file = BufReader::new(yaml::open(&path)?);
     let header = header(&mut file)?;
     let npyz::DType::Plain(dtype) = header.dtype() else { return refuse("it holds records, not floats or integers") };
@@ -95,6 +122,22 @@ fn read(path: PathBuf, check: impl Fn(&[usize]) -> Result<(), String>) -> io::Re
     if elements > MOST_ELEMENTS {
         return refuse("it has more than 2^30 elements; use `fill` for a tensor of this size");
     }
+    let Some(room) = room else { return Ok(Array { path, shape, values: Arc::default(), digest: OnceLock::new() }) };
+    let mebibytes = |each: u64| (elements * each).div_ceil(1 << 20);
+    if elements * 8 > room {
+        return refuse(format!(
+            "its values take {} MiB, and --host-memory has {} MiB left; raise that, or use `fill` for a tensor of this size",
+            mebibytes(8),
+            room >> 20
+        ));
+    }
+    // Any other allocation that fails ends the process.
+    if std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact((elements * BYTES_TO_CHECK) as usize).is_err() {
+        return refuse(format!(
+            "checking it takes {} MiB of memory, which this process cannot have; use `fill` for a tensor of this size",
+            mebibytes(BYTES_TO_CHECK)
+        ));
+    }
     let (order, npy) = (header.order(), NpyFile::with_header(header, file));
     macro_rules! values {
         ($type:ty, $convert:expr) => {
@@ -115,7 +158,7 @@ fn read(path: PathBuf, check: impl Fn(&[usize]) -> Result<(), String>) -> io::Re
         _ => values!(u8, f64::from),
     };
     let values = if order == Order::Fortran { to_row_major(&values, &shape) } else { values };
-    Ok(Array { path, shape, values })
+    Ok(Array { path, shape, values, digest: OnceLock::new() })
 }
 
 fn to_row_major(column_major: &[f64], shape: &[usize]) -> Arc<[f64]> {
@@ -154,12 +197,12 @@ mod tests {
     #[test]
     fn big_endian_integers_in_fortran_order_come_out_in_logical_order() {
         let file = file(">i2", "True", "(2, 3)", &[0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 255, 250]);
-        assert_eq!(*read(file.path().into(), |_| Ok(())).unwrap().values, [1.0, 2.0, 3.0, 4.0, 5.0, -6.0]);
+        assert_eq!(*read(file.path().into(), Some(48), |_| Ok(())).unwrap().values, [1.0, 2.0, 3.0, 4.0, 5.0, -6.0]);
     }
 
     #[test]
     fn a_shape_that_the_file_cannot_fill_is_refused_before_allocating() {
         let file = file("<f8", "False", "(1000000000000,)", &[0; 8]);
-        assert!(read(file.path().into(), |_| Ok(())).err().unwrap().to_string().contains("too short"));
+        assert!(read(file.path().into(), None, |_| Ok(())).err().unwrap().to_string().contains("too short"));
     }
 }

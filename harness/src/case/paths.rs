@@ -29,6 +29,17 @@ pub(super) fn find(folder: &Path, name: &str) -> PathBuf {
         .unwrap_or(exact)
 }
 
+/// The folder as an absolute path, without links if it exists. A link such as `reports/latest` soon leads elsewhere.
+pub(super) fn real_folder(folder: &Path) -> PathBuf {
+    let folder = Path::new(".").join(folder);
+    folder.canonicalize().or_else(|_| std::path::absolute(&folder)).unwrap_or(folder)
+}
+
+/// The file itself may stay a link, since its own name decides how it is read.
+pub(super) fn in_real_folder(file: &Path) -> PathBuf {
+    real_folder(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default())
+}
+
 fn only_alike(folder: &Path, name: &str) -> Option<PathBuf> {
     let wanted = yaml::fold(name);
     let names = fs::read_dir(folder.join(".")).ok()?.flatten().map(|entry| entry.file_name());

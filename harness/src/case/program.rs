@@ -1,129 +1,110 @@
-//! Reads a custom kernel's file, with the user's headers that it includes. They key the compile cache and go into replays.
+//! Reads a custom kernel's file, and settles where its headers are looked for. Which ones it reads is for the compiler to say.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::paths;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Reader, paths};
+use crate::provider::LARGEST_TEXT;
 use crate::provider::custom::{Language, Program};
-use crate::yaml::{self, Errors, Node};
+use crate::yaml::{self, Node};
 
 const LARGEST_BINARY: usize = 256 << 20;
-/// For a source, and again for all of its headers, which have to fit into a case file.
-const LARGEST_TEXT: usize = 32 << 20;
-const MOST_HEADERS: usize = 10_000;
-const DEEPEST_INCLUDE: usize = 200;
 
-type Headers = BTreeMap<String, String>;
-/// The source, the folders to look in, and the headers that the case spells out.
-type Key = (PathBuf, Vec<PathBuf>, Headers);
+/// What a case says about its kernel's files.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    source: PathBuf,
+    include_folders: Vec<PathBuf>,
+    /// The case file's folder, if headers are looked for there.
+    case_folder: Option<PathBuf>,
+    headers: BTreeMap<String, String>,
+    header_files: Vec<PathBuf>,
+}
 
 #[derive(Default)]
 pub(super) struct Cache(RefCell<HashMap<Key, Result<Arc<Program>, String>>>);
 
-impl Cache {
-    pub(super) fn read(
-        &self,
-        source: &Node,
-        headers: Option<&Node>,
-        folders: &[String],
-        errors: &Errors,
-    ) -> Option<Arc<Program>> {
-        let base = source.at.file.path.parent().unwrap_or(Path::new(""));
-        let path = paths::named_by(source, errors)?;
-        let given = headers.and_then(|node| node.map(errors)).unwrap_or_default().iter();
-        let given =
-            given.filter_map(|entry| Some((entry.name.clone(), entry.value.text(errors)?.to_owned()))).collect();
-        let key = (path, folders.iter().map(|folder| paths::find(base, folder)).collect(), given);
-        let mut cache = self.0.borrow_mut();
-        let program = cache.entry(key).or_insert_with_key(|key| read(key).map(Arc::new));
-        program.clone().map_err(|why| errors.add(&source.at, why)).ok()
-    }
+/// `kernel` is the whole map, and `folders` are those that its options name.
+pub(super) fn read(reader: &Reader, kernel: &Node, folders: &[&str]) -> Option<Arc<Program>> {
+    let errors = &reader.errors;
+    let source = kernel.require("source", errors)?;
+    let base = source.at.file.path.parent().unwrap_or(Path::new(""));
+    let given = kernel.get("headers").and_then(|node| node.map(errors)).unwrap_or_default().iter();
+    let listed = kernel.get("header_files").and_then(|node| node.list(errors));
+    let key = Key {
+        source: paths::named_by(source, errors)?,
+        include_folders: folders.iter().map(|folder| paths::find(base, folder)).collect(),
+        // A replay names all of its folders.
+        case_folder: (reader.reads_files && listed.is_none()).then(|| base.to_owned()),
+        headers: given.filter_map(|entry| Some((entry.name.clone(), entry.value.text(errors)?.to_owned()))).collect(),
+        header_files: listed.unwrap_or_default().iter().filter_map(|node| paths::named_by(node, errors)).collect(),
+    };
+    let mut cache = reader.programs.0.borrow_mut();
+    let program = cache.entry(key).or_insert_with_key(|key| load(key).map(Arc::new));
+    program.clone().map_err(|why| errors.add(&source.at, why)).ok()
 }
 
-fn read((path, folders, given): &Key) -> Result<Program, String> {
+fn load(key: &Key) -> Result<Program, String> {
+    let path = &key.source;
     let language = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("cu") => Language::Cuda,
         Some("ptx") => Language::Ptx,
         Some("cubin" | "fatbin") => Language::Binary,
         _ => return Err("`source` is a .cu, .ptx, .cubin or .fatbin file".to_owned()),
     };
-    let mut headers = Gathered { folders, bytes: 0, headers: given.clone() };
-    let content = if language == Language::Binary {
-        let content = bytes(path, LARGEST_BINARY)?;
+    let unreadable = |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", path.display());
+    let most = if language == Language::Binary { LARGEST_BINARY } else { LARGEST_TEXT };
+    let mut content = yaml::open(path).and_then(|file| yaml::read_up_to(file, most)).map_err(|it| unreadable(&it))?;
+    if language == Language::Binary {
         let magic_numbers: [&[u8]; 2] = [b"\x7fELF", &0xBA55_ED50_u32.to_le_bytes()];
         if !magic_numbers.iter().any(|magic| content.starts_with(magic)) {
             return Err(format!("{} is neither a cubin nor a fatbin", path.display()));
         }
-        content
     } else {
-        let text = text(path)?;
-        if language == Language::Cuda {
-            headers.gather(path, &text, 0)?;
-        }
-        text.into_bytes()
-    };
-    let path = std::path::absolute(path).map_err(|error| unreadable(path, error))?;
-    Ok(Program { path, language, content, headers: headers.headers })
-}
-
-fn unreadable(path: &Path, why: impl std::fmt::Display) -> String {
-    format!("cannot read {}: {why}", path.display())
-}
-
-fn bytes(path: &Path, most: usize) -> Result<Vec<u8>, String> {
-    yaml::open(path).and_then(|file| yaml::read_up_to(file, most)).map_err(|error| unreadable(path, error))
-}
-
-fn text(path: &Path) -> Result<String, String> {
-    yaml::decode(&bytes(path, LARGEST_TEXT)?).map_err(|why| unreadable(path, why))
-}
-
-struct Gathered<'a> {
-    folders: &'a [PathBuf],
-    headers: Headers,
-    bytes: usize,
-}
-
-impl Gathered<'_> {
-    /// A header that is not found here is the toolkit's, or an error for the compiler to report.
-    fn gather(&mut self, file: &Path, source: &str, depth: usize) -> Result<(), String> {
-        for line in source.lines() {
-            let Some(rest) = line.trim().strip_prefix('#').and_then(|it| it.trim_start().strip_prefix("include"))
-            else {
-                continue;
-            };
-            let Some(name) = rest.split(['"', '<', '>']).nth(1).filter(|name| !self.headers.contains_key(*name)) else {
-                continue;
-            };
-            let folders = file.parent().into_iter().chain(self.folders.iter().map(PathBuf::as_path));
-            let Some(path) = folders.map(|it| it.join(name)).find(|path| path.exists() && !path.is_dir()) else {
-                continue;
-            };
-            let text = text(&path)?;
-            self.bytes += text.len();
-            if self.bytes > LARGEST_TEXT || self.headers.len() >= MOST_HEADERS || depth >= DEEPEST_INCLUDE {
-                return Err(format!(
-                    "with {} the kernel's headers pass a limit: {MOST_HEADERS} files, {} MiB, {DEEPEST_INCLUDE} levels",
-                    path.display(),
-                    LARGEST_TEXT >> 20
-                ));
-            }
-            self.headers.insert(name.to_owned(), text.clone());
-            self.gather(&path, &text, depth + 1)?;
-        }
-        Ok(())
+        content = yaml::decode(&content).map_err(|why| unreadable(&why))?.into_bytes();
     }
+    let path = paths::in_real_folder(path);
+    let mut include_folders = Vec::new();
+    if language == Language::Cuda {
+        include_folders.extend(key.include_folders.iter().map(|folder| paths::real_folder(folder)));
+        let case_folder = key.case_folder.as_deref().map(paths::real_folder);
+        include_folders
+            .extend(case_folder.filter(|it| Some(it.as_path()) != path.parent() && !include_folders.contains(it)));
+    }
+    Ok(Program {
+        path,
+        language,
+        digest: xxh3_128(&content),
+        content,
+        include_folders,
+        decode: yaml::decode,
+        headers: key.headers.clone(),
+        header_files: key.header_files.iter().map(|file| paths::in_real_folder(file)).collect(),
+    })
 }
 
-/// The folders that `-I` and `--include-path` name, and the other options.
-pub(super) fn split_include_folders(options: Vec<String>) -> (Vec<String>, Vec<String>) {
-    let folder = |option: &str| {
-        option.strip_prefix("-I").or(option.strip_prefix("--include-path=")).map(|it| it.trim().to_owned())
-    };
-    (
-        options.iter().filter_map(|it| folder(it)).collect(),
-        options.into_iter().filter(|it| folder(it).is_none()).collect(),
-    )
+/// The folders that `-I` and `--include-path` name, in one option or in two, and the other options.
+pub(super) fn split_include_folders<'a, T>(
+    options: &'a [T],
+    text: impl Fn(&'a T) -> Option<&'a str>,
+) -> (Vec<&'a str>, Vec<&'a T>) {
+    let (mut folders, mut others, mut options) = (Vec::new(), Vec::new(), options.iter());
+    while let Some(option) = options.next() {
+        let rest =
+            text(option).map(str::trim).and_then(|it| it.strip_prefix("-I").or(it.strip_prefix("--include-path")));
+        let folder = match rest {
+            Some("") => options.next().and_then(&text),
+            Some(rest) => Some(rest.strip_prefix('=').unwrap_or(rest).trim()),
+            None => None,
+        };
+        match folder {
+            Some(folder) => folders.push(folder),
+            None => others.push(option),
+        }
+    }
+    (folders, others)
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use crate::provider::Library;
 use crate::yaml::{Errors, Node, Scope, format_size};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Requires {
     arch: Option<VersionRange>,
     gpus: usize,

@@ -129,7 +129,7 @@ impl<'a> StepSpec<'a> {
         let spec = |name| layers.get("tensors").filter(|_| kind.tensors.contains(&name))?.get(name);
         let data: Vec<_> =
             roles.map(|(it, is_input)| TensorData::read(reader, spec(it.name), it, is_input, scope)).collect();
-        let oracle = super::oracle_of(&*operation, &data, seed);
+        let oracle = super::oracle_of(&*operation, data.iter().map(|it| it.source.clone()), seed);
         let mut problem = Problem {
             kind,
             dtype,
@@ -138,9 +138,10 @@ impl<'a> StepSpec<'a> {
             operation: operation.into(),
             identity: oracle.identity(),
             oracle,
+            asked_check: self.check,
             checksum_bytes: None,
         };
-        if !problem.choose_check(self.check, reader.overrides.host_memory) {
+        if !problem.choose_check(reader.overrides.host_memory) {
             let message = format!("`{}` has no checksum; only `conv` and `matmul` do. Use `check: auto`", kind.name);
             errors.add(layers.get("check").map_or(layers.at(), |node| &node.at), message);
         }

@@ -2,31 +2,69 @@
 //!
 //! Workers get their tests in this form too, so every run proves that a replay means the same as its test.
 
-use std::path::Path;
-
-use oracle::Source;
+use oracle::{Check, Source};
 
 use super::data::TensorData;
-use super::{Launch, Step, Test, VERSION, kernel};
+use super::npy::Array;
+use super::{Launch, Problem, Step, Test, VERSION, kernel};
 use crate::ops::Switch;
+use crate::provider::custom::CustomKernel;
 use crate::provider::{Family, Form, Pin, Tensor};
 use crate::yaml::{self, Plain, format_size, mapping};
 
 type Entries = Vec<(&'static str, Plain)>;
 
+/// Says how to write the parts of a test that depend on where it is: the files that it reads, and its check.
+pub(crate) trait Naming {
+    fn array(&mut self, array: &Array) -> String;
+
+    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles;
+
+    /// `None` is `auto`.
+    fn check(&self, problem: &Problem) -> Option<Check> {
+        Some(problem.check())
+    }
+}
+
+/// What a case file calls the files of a kernel.
+#[derive(Default)]
+pub(crate) struct KernelFiles {
+    pub source: String,
+    pub include_folders: Vec<String>,
+    pub header_files: Vec<String>,
+    /// Headers to spell out beside those that the case does, each as its name and its text.
+    pub headers: Vec<(String, String)>,
+}
+
+/// Names each file where it lies, by its absolute path.
+pub(super) struct InPlace;
+
+impl Naming for InPlace {
+    fn array(&mut self, array: &Array) -> String {
+        array.path.display().to_string()
+    }
+
+    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles {
+        KernelFiles {
+            source: kernel.program.path.display().to_string(),
+            include_folders: kernel.program.include_folders.iter().map(|it| it.display().to_string()).collect(),
+            ..KernelFiles::default()
+        }
+    }
+}
+
 impl Test {
     /// The case file that a worker is sent.
     pub(crate) fn to_request(&self) -> String {
-        self.to_case_file(&[self.launch], &mut |path| path.display().to_string())
+        self.to_case_file(&[self.launch], &mut InPlace)
     }
 
-    /// `file_name` says what to call each file that the test reads.
-    pub(crate) fn to_case_file(&self, launches: &[Launch], file_name: &mut dyn FnMut(&Path) -> String) -> String {
+    pub(crate) fn to_case_file(&self, launches: &[Launch], naming: &mut dyn Naming) -> String {
         let settings = &self.case;
         let mut case: Entries = vec![("name", settings.name.as_str().into())];
         case.push(("description", format!("Replays {}", self.id()).into()));
         case.extend(settings.link.as_deref().map(|link| ("link", link.into())));
-        let mut steps: Vec<Entries> = self.steps.iter().map(|step| write_step(step, file_name)).collect();
+        let mut steps: Vec<Entries> = self.steps.iter().map(|step| write_step(step, naming)).collect();
         for (&index, status) in &settings.expect.step_errors {
             steps
                 .get_mut(index)
@@ -59,7 +97,7 @@ fn push_map(entries: &mut Entries, key: &'static str, map: Vec<(&str, Plain)>) {
     }
 }
 
-fn write_step(step: &Step, file_name: &mut dyn FnMut(&Path) -> String) -> Entries {
+fn write_step(step: &Step, naming: &mut dyn Naming) -> Entries {
     let problem = &step.problem;
     let mut entries: Entries = vec![("op", problem.kind.name.into())];
     entries.extend(problem.operation.parameters());
@@ -70,14 +108,14 @@ fn write_step(step: &Step, file_name: &mut dyn FnMut(&Path) -> String) -> Entrie
             .push((switch.name, if switch.words == Switch::BOOLEAN { (word == "true").into() } else { word.into() }));
     }
     let tensors =
-        problem.tensors().zip(problem.data.iter()).map(|(it, data)| (it.name, write_tensor(it, data, file_name)));
+        problem.tensors().zip(problem.data.iter()).map(|(it, data)| (it.name, write_tensor(it, data, naming)));
     push_map(
         &mut entries,
         "tensors",
         tensors.filter(|(_, keys)| !keys.is_empty()).map(|(name, keys)| (name, mapping(keys))).collect(),
     );
     entries.extend(problem.data_kinds.as_ref().map(|kinds| ("data", kinds.iter().map(ToString::to_string).collect())));
-    entries.push(("check", problem.check().to_string().into()));
+    entries.push(("check", naming.check(problem).map_or_else(|| "auto".to_owned(), |check| check.to_string()).into()));
     entries.push(("algorithm", step.algorithm.to_string().into()));
     if step.algorithm.family.library().is_some() {
         entries.push(("workspace", format_size(step.workspace_limit).into()));
@@ -85,7 +123,7 @@ fn write_step(step: &Step, file_name: &mut dyn FnMut(&Path) -> String) -> Entrie
     }
     entries.extend((step.build.form != Form::Builtin).then(|| ("image", step.build.form.name().into())));
     entries.extend(step.build.target.as_ref().map(|it| ("target", format!("sm_{}{}", it.arch, it.suffix).into())));
-    entries.extend(step.kernel.as_ref().map(|it| ("kernel", kernel::write(it, file_name))));
+    entries.extend(step.kernel.as_ref().map(|it| ("kernel", kernel::write(it, naming))));
     entries
 }
 
@@ -98,11 +136,11 @@ fn write_pin(pin: &Pin, family: Family) -> Plain {
     }
 }
 
-fn write_tensor(tensor: &Tensor, data: &TensorData, file_name: &mut dyn FnMut(&Path) -> String) -> Entries {
+fn write_tensor(tensor: &Tensor, data: &TensorData, naming: &mut dyn Naming) -> Entries {
     let layout = &tensor.layout;
     let fill = |name: &str, value: Plain| Some(("fill", mapping([(name, value)])));
     let source = match (&data.file, &data.source) {
-        (Some(file), _) => Some(("file", file_name(&file.path).into())),
+        (Some(file), _) => Some(("file", naming.array(file).into())),
         (None, Source::Generated) => None,
         (None, Source::Values(values)) => Some(("values", values.to_vec().into())),
         (None, &Source::Constant(value)) => Some(("fill", value.into())),
@@ -115,7 +153,7 @@ fn write_tensor(tensor: &Tensor, data: &TensorData, file_name: &mut dyn FnMut(&P
         data.has_strides.then(|| ("strides", layout.strides.clone().into())),
         (layout.offset != 0).then(|| ("offset", layout.offset.into())),
         source,
-        data.expected.as_ref().map(|file| ("expected", file_name(&file.path).into())),
+        data.expected.as_ref().map(|file| ("expected", naming.array(file).into())),
     ];
     keys.into_iter().flatten().collect()
 }

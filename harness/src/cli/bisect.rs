@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::exit::{Exit, Failure};
-use super::flags::Selection;
+use super::flags::{MachineFlags, Selection};
 use super::{plan, print, print_json_line};
 use crate::bisect::{self, Component, Error, Request};
-use crate::case::Overrides;
+use crate::case::{Overrides, Test};
 use crate::results::compare::Criterion;
+use crate::run::Interrupt;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -119,6 +120,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     if tests.is_empty() {
         return Err(Selection::nothing_selected());
     }
+    learn_headers(&request, &tests)?;
     let answer = bisect::bisect(request, &tests, args.report_dir.as_deref(), args.resume).map_err(|error| {
         let exit = match error {
             Error::Usage(_) => Exit::Usage,
@@ -129,6 +131,27 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     })?;
     if args.json { print_json_line(&answer) } else { print(&answer.text()) }?;
     Ok(if answer.found { Exit::Passed } else { Exit::TestFailed })
+}
+
+/// A kernel's headers are among the cases, which must not change while a bisection lasts. Any of its NVRTCs can name them.
+fn learn_headers(request: &Request, tests: &[Test]) -> Result<(), Failure> {
+    let end = request.good.as_ref().or(request.versions.first());
+    let of_the_end = match end {
+        Some(folder) if Path::new(folder).exists() => Some(folder.clone()),
+        Some(version) if request.component == Some(Component::Nvrtc) => Some(format!("nvrtc={version}")),
+        _ => None,
+    };
+    let wheels = request.wheels.as_ref().map(|folder| folder.display().to_string());
+    for toolkit in [request.toolkit.clone(), of_the_end] {
+        if tests.iter().any(Test::has_unknown_headers) {
+            let flags = parse::<MachineFlags>(&[each("toolkit", &toolkit), each("wheels", &wheels)].concat())?;
+            // The probes report a toolkit that is not to be had.
+            if let Ok((launcher, _toolkit)) = flags.launcher(tests, Interrupt::default()) {
+                launcher.learn_headers(tests, &[]).map_err(Failure::machine)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn probe(order: &Path) -> Result<Exit, Failure> {

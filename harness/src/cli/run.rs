@@ -8,11 +8,11 @@ use super::exit::{Exit, Failure};
 use super::finish::FinishFlags;
 use super::flags::{self, MachineFlags, Selection};
 use super::{print, print_json_line};
-use crate::case::{Overrides, Test};
+use crate::case::{self, Overrides, Test};
 use crate::report::Progress;
 use crate::results::Shard;
 use crate::results::folder::RunFolder;
-use crate::run::{Interrupt, Replay, Requirement, Schedule, Supervisor, resume, shard};
+use crate::run::{Interrupt, Machine, Replay, Requirement, Schedule, Supervisor, resume, shard};
 use crate::toolkit::Toolkit;
 use crate::yaml::parse_size;
 
@@ -60,18 +60,20 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
-    let mut tests =
-        args.selection.tests(Overrides { timeout: args.timeout, unpin: args.unpin, ..args.machine.overrides() })?;
+    let overrides =
+        Overrides { timeout: args.timeout, unpin: args.unpin, only_list: args.list, ..args.machine.overrides() };
+    let mut tests = args.selection.tests(overrides)?;
     if tests.is_empty() && !args.list {
         return Err(Selection::nothing_selected());
     }
     let schedule = Schedule {
         seed: args.selection.seed.unwrap_or(0),
         shard: args.shard,
-        selection: (!args.list).then(|| shard::fingerprint(&tests)),
+        selection: None,
         duration: args.duration.unwrap_or_default(),
         cache: args.reference_cache,
     };
+    let whole = (args.shard.is_some() && !args.list).then(|| tests.clone());
     if let Some(part) = args.shard {
         shard::keep(&mut tests, part);
     }
@@ -94,7 +96,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
         return Err(Failure::usage(obstacle));
     }
     let interrupt = Interrupt::on_signals().map_err(Failure::machine)?;
-    let ended = execute(args, &tests, schedule, dir, &interrupt);
+    let ended = execute(args, &tests, whole.as_deref().unwrap_or(&tests), schedule, dir, &interrupt);
     interrupt.signal().map_or(ended, |signal| Ok(Exit::Signal(signal)))
 }
 
@@ -107,10 +109,23 @@ fn list(tests: &[Test], json: bool) -> Result<Exit, Failure> {
     Ok(Exit::Passed)
 }
 
+/// The fingerprint of the whole selection, of which `machine` may have been set up for one shard.
+fn selection(args: &Args, whole: &[Test], machine: &Machine) -> Result<String, Failure> {
+    let archs = Vec::from_iter(machine.devices.iter().map(|device| device.arch));
+    machine.launcher.learn_headers(whole, &archs).map_err(Failure::machine)?;
+    if args.shard.is_some() && whole.iter().any(Test::has_unknown_headers) {
+        let (launcher, _toolkit) = args.machine.launcher(whole, machine.launcher.interrupt.clone())?;
+        launcher.learn_headers(whole, &archs).map_err(Failure::machine)?;
+    }
+    Ok(case::fingerprint(whole))
+}
+
+/// `tests` are this shard's part of the `whole` selection.
 fn execute(
     args: &Args,
     tests: &[Test],
-    schedule: Schedule,
+    whole: &[Test],
+    mut schedule: Schedule,
     dir: Option<&Path>,
     interrupt: &Interrupt,
 ) -> Result<Exit, Failure> {
@@ -120,6 +135,7 @@ fn execute(
     if !unmet.is_empty() {
         return Err(Failure::machine(unmet.join("\nerror: ")));
     }
+    schedule.selection = Some(selection(args, whole, &machine)?);
     let unwritable = |error: io::Error| {
         Failure::machine(format!(
             "cannot write the report in {}: {error}",

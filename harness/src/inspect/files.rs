@@ -7,10 +7,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
-use zip::ZipArchive;
 
 use super::binary::{self, Format, HEAD};
 use super::{Code, Error};
+use crate::wheels::bounds::{self, Refusal};
 
 const UNKNOWN: &str = "not a library, executable, object, archive, fatbin, cubin, .ptx file, wheel or folder";
 
@@ -92,14 +92,15 @@ impl Survey {
     }
 
     fn wheel(&mut self, file: File, path: &Path) -> Result<(), String> {
-        let mut wheel = ZipArchive::new(BufReader::new(file))
-            .map_err(|error| format!("damaged or truncated: {error}. Download or build it again"))?;
+        let (mut wheel, _) = bounds::open(file).map_err(|refusal| match refusal {
+            Refusal::Damaged(error) => format!("damaged or truncated: {error}. Download or build it again"),
+            too_large => format!("{too_large}. If you trust it, unpack it and inspect the folder"),
+        })?;
         for index in 0..wheel.len() {
             let mut inside = path.join(format!("member {index}"));
             let read = wheel.by_index(index).map_err(|error| format!("cannot be unpacked: {error}")).and_then(|it| {
                 inside = it.enclosed_name().map_or(inside.clone(), |name| path.join(name));
-                let length = it.size();
-                member(it.take(length.saturating_add(1)), &inside)
+                member(it, &inside)
             });
             match read {
                 Ok(Some(code)) => self.keep(code, false),

@@ -43,7 +43,12 @@ fn copy_folder<'a>(home: &Path, repro: &'a str, to: &Path) -> io::Result<&'a str
         if entry.file_type().is_dir() {
             fs::create_dir_all(copy)?;
         } else if entry.file_type().is_file() {
-            fs::copy(entry.path(), copy)?;
+            // A run's replays share their arrays, and so do the copies wherever a link is possible.
+            let is_array = entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("npy"));
+            let _ = fs::remove_file(&copy);
+            if !is_array || fs::hard_link(entry.path(), &copy).is_err() {
+                fs::copy(entry.path(), copy)?;
+            }
         }
     }
     Ok(file)

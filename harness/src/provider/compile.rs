@@ -1,34 +1,25 @@
 //! Compiling CUDA C++ with NVRTC, through a cache on disk.
 
-use std::io::Write;
+mod cache;
+mod files;
+mod headers;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fs};
+use std::{env, io};
 
-use gpu::nvrtc::{Nvrtc, Source};
+use gpu::nvrtc::{Nvrtc, Program, Source};
 use xxhash_rust::xxh3::xxh3_128;
 
+use self::cache::Entry;
+pub(crate) use self::cache::cache_folder;
+pub(crate) use self::files::{Decode, LARGEST_TEXT};
+use self::files::{Lookup, STANDARD_HEADERS, Server};
+pub(crate) use self::headers::Header;
 use super::{Error, Result};
 
 /// The folders of the toolkit's headers, as the supervisor hands them to a worker.
 pub(crate) const INCLUDE_PATH: &str = "HARNESS_INCLUDE_PATH";
-
-const STDINT: &str = "#pragma once\n\
-    typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;\n\
-    typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;\n\
-    typedef unsigned long uint64_t; typedef unsigned long uintptr_t;\n";
-/// NVRTC has no standard headers, and declares by itself what kernels want from most of them.
-const STANDARD_HEADERS: [Source; 9] = [
-    ("stdint.h", STDINT),
-    ("cstdint", "#include <stdint.h>\n"),
-    ("assert.h", ""),
-    ("cassert", ""),
-    ("math.h", ""),
-    ("cmath", ""),
-    ("stdio.h", ""),
-    ("cstdio", ""),
-    ("cuda_runtime.h", ""),
-];
 
 /// How a kernel reaches the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +43,7 @@ impl Form {
 }
 
 /// An architecture to compile for, such as `90` or `90a`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Target {
     pub arch: u32,
     pub suffix: String,
@@ -72,61 +63,132 @@ pub(super) struct Code {
     pub ptx: Option<String>,
 }
 
+/// A source, with all that its author says about compiling it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Unit<'a> {
+    pub source: Source<'a>,
+    /// The source's folder, if it is a file.
+    pub folder: Option<&'a Path>,
+    pub include_folders: &'a [PathBuf],
+    /// These come before any file of the same name.
+    pub headers: &'a [Source<'a>],
+    pub options: &'a [String],
+    /// With none, headers are taken for UTF-8.
+    pub decode: Option<Decode>,
+}
+
 impl Build {
     /// Nothing is compiled.
     pub(crate) const NONE: Self = Self { form: Form::Builtin, target: None };
 
-    pub(super) fn compile(
-        &self,
-        device_arch: u32,
-        source: Source,
-        headers: &[Source],
-        options: &[String],
-    ) -> Result<Code> {
-        let (nvrtc, version) = compiler()?;
-        let Target { arch, suffix } =
-            self.target.clone().unwrap_or(Target { arch: device_arch, suffix: String::new() });
-        let target = format!("{}_{arch}{suffix}", if self.form == Form::Cubin { "sm" } else { "compute" });
-        let folders: Vec<PathBuf> = env::var_os(INCLUDE_PATH).iter().flat_map(env::split_paths).collect();
-        let includes = folders.iter().map(|folder| format!("--include-path={}", folder.display()));
-        // NVRTC's default dialect differs from one version to the next.
-        let has_dialect = options.iter().any(|option| option.trim_start_matches('-').starts_with("std"));
-        let dialect = (!has_dialect).then(|| "--std=c++17".to_owned());
-        let options: Vec<String> = [format!("--gpu-architecture={target}")]
-            .into_iter()
-            .chain(dialect)
-            .chain(includes)
-            .chain(options.to_vec())
-            .collect();
-        let standard = STANDARD_HEADERS.into_iter().filter(|(name, _)| headers.iter().all(|(own, _)| own != name));
-        let headers: Vec<Source> = headers.iter().copied().chain(standard).collect();
-
-        // An upgrade of the toolkit's headers replaces their files, and so touches their folder.
-        let touched: Vec<_> =
-            folders.iter().map(|folder| fs::metadata(folder).and_then(|it| it.modified()).ok()).collect();
-        let key = xxh3_128(format!("{:?}", (version, source, &headers, &options, touched)).as_bytes());
-        let entry = cache_folder("nvrtc").map(|folder| folder.join(format!("{key:032x}")));
-        let (ptx, cubin) = match entry.as_deref().and_then(read_entry) {
-            Some(cached) => cached,
-            None => {
-                let program = nvrtc.compile(source, &headers, &options).map_err(|error| explain(error, &target))?;
-                let compiled = (program.ptx()?, if self.form == Form::Cubin { program.cubin()? } else { Vec::new() });
-                // Without a cache, compiling only takes longer.
-                entry.inspect(|entry| drop(write_entry(entry, &compiled.0, &compiled.1)));
-                compiled
-            }
-        };
+    pub(super) fn compile(&self, device_arch: u32, unit: &Unit) -> Result<Code> {
+        let job = Job::new(self, device_arch, *unit)?;
+        let Entry { ptx, cubin, .. } = job.cached("nvrtc", || {
+            let (program, lookups) = job.run()?;
+            let program = program.map_err(|error| explain(error, &job.target))?;
+            let cubin = if self.form == Form::Cubin { program.cubin()? } else { Vec::new() };
+            Ok(Entry { lookups, ptx: program.ptx()?, cubin })
+        })?;
         Ok(Code { image: if self.form == Form::Cubin { cubin } else { ptx.clone().into_bytes() }, ptx: Some(ptx) })
     }
 }
 
-/// NVRTC, and the head of its PTX, which names its exact build where `nvrtcVersion` gives only two numbers.
-fn compiler() -> Result<&'static (Nvrtc, String)> {
-    static COMPILER: OnceLock<std::result::Result<(Nvrtc, String), String>> = OnceLock::new();
+/// One call of the compiler.
+struct Job<'a> {
+    compiler: &'static Compiler,
+    unit: Unit<'a>,
+    target: String,
+    /// The unit's own, after the harness's. The folders are not among them.
+    options: Vec<String>,
+}
+
+impl<'a> Job<'a> {
+    fn new(build: &Build, device_arch: u32, unit: Unit<'a>) -> Result<Self> {
+        let Target { arch, suffix } =
+            build.target.clone().unwrap_or(Target { arch: device_arch, suffix: String::new() });
+        let target = format!("{}_{arch}{suffix}", if build.form == Form::Cubin { "sm" } else { "compute" });
+        let mut options = vec![format!("--gpu-architecture={target}")];
+        // NVRTC's default dialect differs from one version to the next.
+        if !unit.options.iter().any(|option| option.trim_start_matches('-').starts_with("std")) {
+            options.push("--std=c++17".to_owned());
+        }
+        // NVRTC takes `-include a.h` only as two options, or with an `=`.
+        options.extend(unit.options.iter().map(|option| match option.split_once(' ') {
+            Some(("-include" | "--pre-include", name)) => format!("--pre-include={}", name.trim()),
+            _ => option.clone(),
+        }));
+        Ok(Self { compiler: compiler()?, unit, target, options })
+    }
+
+    /// This job's entry in the cache of that name, or else a new one from `make`.
+    fn cached(&self, cache: &str, make: impl FnOnce() -> Result<Entry>) -> Result<Entry> {
+        let Unit { source, folder, include_folders, headers, .. } = self.unit;
+        let folders = (folder, include_folders, toolkit_folders());
+        let key = format!("{:?}", (&self.compiler.version, source, folders, headers, &self.options, STANDARD_HEADERS));
+        let path = cache_folder(cache).map(|folder| folder.join(format!("{:032x}", xxh3_128(key.as_bytes()))));
+        if let Some(entry) = path.as_deref().and_then(Entry::read) {
+            return Ok(entry);
+        }
+        let entry = make()?;
+        if let Some(path) = path {
+            // Without a cache, compiling only takes longer.
+            let _ = entry.write(&path);
+        }
+        Ok(entry)
+    }
+
+    /// How the compiler ended, and where it looked for headers.
+    fn run(&self) -> Result<(gpu::Result<Program>, Vec<Lookup>)> {
+        let Unit { source, folder, include_folders, headers, decode, .. } = self.unit;
+        let mut server = Server::new(folder, decode).map_err(|error| Error::Unavailable(no_scratch(&error)))?;
+        let own = include_folders.iter().map(PathBuf::as_path).chain(folder).chain([server.standard_folder()]);
+        let folders = own.map(Path::to_owned).chain(toolkit_folders());
+        let options = Vec::from_iter(folders.map(|it| include_path(&it)).chain(self.options.iter().cloned()));
+        // NVRTC takes the working folder for the source's own.
+        let before = env::current_dir();
+        if let Some(folder) = folder {
+            env::set_current_dir(folder)
+                .map_err(|error| Error::Internal(format!("cannot enter {}: {error}", folder.display())))?;
+        }
+        let mut program = self.compiler.nvrtc.compile_with(&mut |path| server.serve(path), source, headers, &options);
+        // A working folder that has been deleted is of no use to anything.
+        let _ = before.and_then(env::set_current_dir);
+        if let Err(error) = &mut program {
+            error.detail.extend(server.refusals.iter().map(|refusal| format!("\n{refusal}")));
+        }
+        Ok((program, server.lookups))
+    }
+}
+
+fn include_path(folder: &Path) -> String {
+    format!("--include-path={}", folder.display())
+}
+
+fn no_scratch(error: &io::Error) -> String {
+    format!("NVRTC needs a temporary folder, and TMPDIR chooses another: {error}")
+}
+
+fn toolkit_folders() -> Vec<PathBuf> {
+    let folders = env::var_os(INCLUDE_PATH);
+    folders.iter().flat_map(env::split_paths).map(|folder| folder.canonicalize().unwrap_or(folder)).collect()
+}
+
+struct Compiler {
+    nvrtc: Nvrtc,
+    /// The head of its PTX, which names its exact build where `nvrtcVersion` gives only two numbers.
+    version: String,
+}
+
+fn compiler() -> Result<&'static Compiler> {
+    static COMPILER: OnceLock<std::result::Result<Compiler, String>> = OnceLock::new();
     let load = || {
         let nvrtc = Nvrtc::load(Path::new("libnvrtc.so")).map_err(|error| error.to_string())?;
-        let empty = nvrtc.compile(("empty.cu", ""), &[], &[]).and_then(|program| program.ptx());
-        Ok((nvrtc, empty.map_err(|error| error.to_string())?))
+        let mut server = Server::new(None, None).map_err(|error| no_scratch(&error))?;
+        // On disk this header is empty, so a compiler that opened files unseen would fail here, and never fill the cache.
+        let (source, options) =
+            ("#include <stdint.h>\ntypedef int8_t served;", [include_path(server.standard_folder())]);
+        let empty = nvrtc.compile_with(&mut |path| server.serve(path), ("empty.cu", source), &[], &options);
+        Ok(Compiler { nvrtc, version: empty.and_then(|program| program.ptx()).map_err(|error| error.to_string())? })
     };
     COMPILER.get_or_init(load).as_ref().map_err(|reason| Error::Unavailable(format!("NVRTC is not usable: {reason}")))
 }
@@ -140,26 +202,4 @@ fn explain(error: gpu::Error, target: &str) -> Error {
         };
     }
     Error::Call(error)
-}
-
-/// The user's folder for one of the harness's caches.
-pub(crate) fn cache_folder(name: &str) -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("cuda-harness").join(name))
-}
-
-/// An entry is the hash of the rest, the PTX, a NUL and the cubin. A damaged one counts as missing.
-fn read_entry(path: &Path) -> Option<(String, Vec<u8>)> {
-    let bytes = fs::read(path).ok()?;
-    let (_, body) = bytes.split_first_chunk().filter(|(hash, body)| u128::from_le_bytes(**hash) == xxh3_128(body))?;
-    let (ptx, cubin) = body.split_at(body.iter().position(|&byte| byte == 0)?);
-    Some((str::from_utf8(ptx).ok()?.to_owned(), cubin[1..].to_vec()))
-}
-
-fn write_entry(path: &Path, ptx: &str, cubin: &[u8]) -> std::io::Result<()> {
-    let (folder, body) = (path.parent().unwrap_or(path), [ptx.as_bytes(), &[0], cubin].concat());
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&[&xxh3_128(&body).to_le_bytes()[..], &body].concat())?;
-    Ok(file.persist(path).map(drop)?)
 }

@@ -2,23 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gpu::Launch;
 use oracle::{DType, Precision, Transform};
 
-use super::compile::{Code, Form};
+use super::compile::{Build, Code, Decode, Form, Header, Unit};
 use super::kernel::{Arg, KernelPlan, refusal};
 use super::{Candidate, Choice, Error, Math, Plan, Pointers, Provider, Request, Result, Selector, Session};
 
 /// The file that a case names.
 pub(crate) struct Program {
-    /// Absolute.
+    /// All of its paths are absolute.
     pub path: PathBuf,
     pub language: Language,
     pub content: Vec<u8>,
-    /// The user's own headers, by the names under which they are included.
+    /// The hash of `content`.
+    pub digest: u128,
+    /// Where headers are looked for, before the source's own folder and the toolkit's.
+    pub include_folders: Vec<PathBuf>,
+    /// The headers that the case spells out, by the names under which they are included.
     pub headers: BTreeMap<String, String>,
+    /// The headers that a replay lists, so that it can be copied where there is no compiler to ask.
+    pub header_files: Vec<PathBuf>,
+    /// How the source was decoded, and its headers will be.
+    pub decode: Decode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +53,40 @@ pub(crate) struct CustomKernel {
     pub case_file: PathBuf,
     /// By key and position, the values that a replay gives as expressions, so that they still follow its sizes.
     pub expressions: BTreeMap<(&'static str, usize), String>,
+    /// The headers that the compiler reads for it, once the compiler has been asked.
+    pub learned: OnceLock<Arc<[Header]>>,
+}
+
+impl CustomKernel {
+    /// Empty until the compiler has been asked.
+    pub(crate) fn headers_read(&self) -> &[Header] {
+        self.learned.get().map_or(&[], |headers| headers)
+    }
+
+    pub(crate) fn has_unknown_headers(&self) -> bool {
+        self.program.language == Language::Cuda && self.learned.get().is_none()
+    }
+
+    /// Asks the compiler, which only a worker may load.
+    pub(crate) fn find_headers(&self, build: &Build, device_archs: &[u32]) -> Result<Vec<Header>> {
+        self.as_unit(|unit| build.headers(device_archs, unit))
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.program.content).trim_end_matches('\0').to_owned()
+    }
+
+    fn as_unit<T>(&self, work: impl FnOnce(&Unit) -> T) -> T {
+        let Program { path, include_folders, headers, decode, .. } = &*self.program;
+        work(&Unit {
+            source: (&path.file_name().unwrap_or_default().to_string_lossy(), &self.text()),
+            folder: path.parent(),
+            include_folders,
+            headers: &Vec::from_iter(headers.iter().map(|(name, text)| (name.as_str(), text.as_str()))),
+            options: &self.options,
+            decode: Some(*decode),
+        })
+    }
 }
 
 pub(crate) struct Custom<'a> {
@@ -70,14 +112,11 @@ impl Custom<'_> {
     }
 
     fn code(&self, session: &Session, request: &Request) -> Result<Code> {
-        let Program { path, language, content, headers } = &*self.kernel.program;
-        let text = || String::from_utf8_lossy(content).trim_end_matches('\0').to_owned();
+        let (kernel, Program { language, content, .. }) = (self.kernel, &*self.kernel.program);
         if request.build.form == Form::Builtin {
-            return Ok(Code { image: content.clone(), ptx: (*language == Language::Ptx).then(text) });
+            return Ok(Code { image: content.clone(), ptx: (*language == Language::Ptx).then(|| kernel.text()) });
         }
-        let headers: Vec<_> = headers.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        request.build.compile(session.arch, (&name, &text()), &headers, &self.kernel.options)
+        kernel.as_unit(|unit| request.build.compile(session.arch, unit))
     }
 }
 

@@ -10,6 +10,7 @@ use gpu::ptx::Parameter;
 use gpu::{DevicePointer, Function, Launch};
 use oracle::Precision;
 
+use super::compile::Unit;
 use super::{Candidate, Choice, Error, Form, Plan, Pointers, Provider, Queue, Request, Result, Selector, Session};
 
 /// The sources and headers in `kernels/`.
@@ -128,7 +129,7 @@ impl<F: Fn(&str) -> std::result::Result<KernelCall, String>> Provider for Kernel
         } else {
             let source = SOURCES.iter().find(|(name, _)| name.strip_suffix(".cu") == Some(image.name));
             let source = source.ok_or_else(|| Error::Internal(format!("{} has no source", image.name)))?;
-            let code = build.compile(session.arch, *source, SOURCES, &[])?;
+            let code = build.compile(session.arch, &Unit { source: *source, headers: SOURCES, ..Unit::default() })?;
             refusal::load(session, &code.image, code.ptx.as_deref(), &entry)?
         };
         let choice = Choice { engine: entry, knobs: BTreeMap::new(), workspace: 0, precision, deterministic: true };

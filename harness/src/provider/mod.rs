@@ -17,7 +17,7 @@ use oracle::{Layout, Precision};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::algorithm::{Algorithm, Family, Library, Math, Pin, Selector};
-pub(crate) use self::compile::{Build, Form, INCLUDE_PATH, Target, cache_folder};
+pub(crate) use self::compile::{Build, Form, Header, INCLUDE_PATH, LARGEST_TEXT, Target, cache_folder};
 pub(crate) use self::manual::Platform;
 pub(crate) use self::session::{Queue, Session};
 

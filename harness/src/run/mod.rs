@@ -1,6 +1,7 @@
 //! Running tests: a supervisor that never loads CUDA, and one worker process for each GPU.
 
 mod dry_run;
+mod headers;
 mod loading;
 mod machine;
 mod monitor;

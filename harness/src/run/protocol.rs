@@ -37,6 +37,8 @@ pub(super) enum Request {
     Run(String),
     /// Takes the device memory that the test would, and may launch it once on zeros. Answered with the workspace's bytes.
     Fit { case: String, launch: bool },
+    /// Answered with the `Vec<Header>` that the first step's kernel reads on devices of these architectures.
+    Headers { case: String, archs: Vec<u32> },
     /// Answered with `Vec<Choice>`.
     DryRun { case: String, profile: String },
     /// Answered with cuDNN's JSON for the device that this describes, or else for the open one.

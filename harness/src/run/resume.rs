@@ -8,7 +8,9 @@ use crate::results::{Kind, Run, Shard};
 pub(crate) fn other_selection(begun: &Run, selection: &str, shard: Option<Shard>) -> Option<&'static str> {
     match &begun.selection {
         None => Some("it does not record which tests it was to run"),
-        Some(theirs) if theirs != selection => Some("it has other tests, data or seeds"),
+        Some(theirs) if theirs != selection => Some(
+            "it has other tests, data or seeds: a case, a kernel, a header, a data file, a flag or the harness has changed",
+        ),
         _ => (begun.shard != shard).then_some("it is another shard"),
     }
 }

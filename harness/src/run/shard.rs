@@ -4,8 +4,6 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::str::FromStr;
 
-use xxhash_rust::xxh3::Xxh3;
-
 use crate::case::Test;
 use crate::results::Shard;
 
@@ -21,16 +19,6 @@ impl FromStr for Shard {
         let shard = numbers.map(|(index, count)| Self { index, count }).filter(|it| (1..=it.count).contains(&it.index));
         shard.ok_or("expected I/N with I from 1 to N, such as 2/8")
     }
-}
-
-/// Equal wherever the same tests are selected with the same data.
-pub(crate) fn fingerprint(tests: &[Test]) -> String {
-    let mut hash = Xxh3::new();
-    for test in tests {
-        hash.update(test.id().as_bytes());
-        identities(test).for_each(|identity| hash.update(&identity.to_le_bytes()));
-    }
-    format!("{:032x}", hash.digest128())
 }
 
 /// The split depends on the tests alone, so every machine makes the same one.
@@ -76,5 +64,5 @@ fn groups(tests: &[Test]) -> Vec<usize> {
 }
 
 fn identities(test: &Test) -> impl Iterator<Item = u128> {
-    test.steps.iter().map(|step| step.problem.identity)
+    test.steps.iter().map(|step| step.problem.family(test.case.seed))
 }

@@ -1,5 +1,6 @@
 //! A cache of NVIDIA's wheels, by version.
 
+pub(crate) mod bounds;
 mod choose;
 mod client;
 mod companions;

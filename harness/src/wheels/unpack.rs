@@ -2,13 +2,12 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
-use zip::ZipArchive;
 
-use super::{Error, Wheel};
+use super::{Error, Wheel, bounds};
 use crate::run::Interrupt;
 
 pub(super) fn require_room(scratch: &Path, bytes: u64, wheel: &Wheel) -> Result<(), Error> {
@@ -28,8 +27,7 @@ pub(super) fn unpack(wheel: &Wheel, file: &Path, scratch: &Path, interrupt: &Int
     let bad = |reason: &dyn Display| Error::BadWheel { file: file.to_owned(), reason: reason.to_string() };
     let unwritable = Error::writing(scratch.parent().unwrap_or(scratch));
     let opened = File::open(file).map_err(|error| bad(&error))?;
-    let mut archive = ZipArchive::new(BufReader::new(opened)).map_err(|error| bad(&error))?;
-    let bytes = archive.decompressed_size().map_or(0, |bytes| bytes.try_into().unwrap_or(u64::MAX));
+    let (mut archive, bytes) = bounds::open(opened).map_err(|refusal| bad(&refusal))?;
     require_room(scratch, bytes, wheel)?;
 
     let style = ProgressStyle::with_template("unpacking {wide_bar} {bytes}/{total_bytes}");

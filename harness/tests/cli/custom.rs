@@ -1,5 +1,7 @@
 //! A user's kernel as PTX, which needs no compiler. Those that do are tested in tests/nvidia.
 
+mod fingerprint;
+
 use crate::support::{Sandbox, text};
 
 /// `d[i] = a[i] * b[0]` for a product with n = k = 1, with `STORE` in place of its last instruction.

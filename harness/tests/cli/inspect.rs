@@ -210,3 +210,31 @@ fn mutated_files_are_read_or_reported_and_every_truncated_one_is_reported() {
     assert_eq!(cut.iter().find(|path| !reported.contains(&path.as_str())), None);
     assert!(reported.iter().any(|path| path.contains("mutant")));
 }
+
+#[test]
+fn a_wheel_may_not_unpack_to_more_than_its_size_allows_or_than_it_declares() {
+    let (shared, name) =
+        (library("sm_90"), format!("nvidia_cublas-13.1.0.3-py3-none-manylinux_2_27_{}.whl", std::env::consts::ARCH));
+    let sound = wheel(&[("libcublas.so.13", &shared)]);
+    let declaring = |size: u32| {
+        let (mut wheel, directory) = (sound.clone(), sound.windows(4).rposition(|it| it == b"PK\x01\x02").unwrap());
+        wheel[directory + 24..][..4].copy_from_slice(&size.to_le_bytes());
+        wheel
+    };
+    let ends = |wheel: Vec<u8>| {
+        let sandbox = holding(&format!("index/{name}"), wheel);
+        let mut install = sandbox.command(["toolkit", "install", "cublas=13.1", "--wheels", "index"]);
+        (
+            sandbox.harness(&format!("inspect index/{name} --arch sm_90")),
+            sandbox.finish(install.env("HARNESS_TOOLKITS", "cache")),
+        )
+    };
+    for (size, cause) in [(257 << 20, "it would unpack to 257 MiB"), (100, "larger than its declared")] {
+        let (inspected, installed) = ends(declaring(size));
+        inspected.exits(2).says(cause);
+        installed.exits(3).says(cause);
+    }
+    let (inspected, installed) = ends(declaring(shared.len() as u32));
+    inspected.exits(0).says("sm_90");
+    installed.exits(0);
+}

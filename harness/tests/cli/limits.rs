@@ -132,27 +132,32 @@ fn a_large_file_is_refused_unread() {
     let files = [
         (String::new(), "file.yaml", &[][..], "larger than 64 MiB"),
         (kernel("big.cu"), "big.cu", &[], "larger than 32 MiB"),
-        (kernel("k.cu"), "big.h", &[], "big.h: it is larger than 32 MiB"),
         (kernel("big.cubin"), "big.cubin", &[], "larger than 256 MiB"),
         (with_array(2), "big.npy", &array, "it has the shape [2147483647]"),
         (with_array(i32::MAX), "big.npy", &array, "more than 2^30 elements"),
     ];
     for (cases, name, start, cause) in files {
         let sandbox = Sandbox::with_cases(&cases);
-        sandbox.write("suite/k.cu", "#include \"big.h\"");
         sparse(&sandbox, &format!("suite/{name}"), start, 3 << 30);
         list(&sandbox).exits(2).says(cause);
     }
 }
 
 #[test]
-fn includes_may_form_a_cycle_but_not_nest_without_end() {
-    let sandbox = Sandbox::with_cases(&kernel("k.cu"));
-    sandbox.write("suite/k.cu", "#include \"0.h\"");
-    (0..=200).for_each(|it| sandbox.write(&format!("suite/{it}.h"), format!("#include \"{}.h\"", it + 1)));
-    list(&sandbox).exits(2).says("200 levels");
-    sandbox.write("suite/9.h", "#include \"0.h\"");
-    list(&sandbox).exits(0);
+fn a_large_array_is_listed_unread_and_refused_by_a_run_that_has_no_room_for_it() {
+    let with_array = |size: u64| {
+        let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({size},), }}\n");
+        let start = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+        let keys = format!("op: copy, input: [{size}], launch: sync, tensors: {{x: {{file: x.npy}}}}");
+        let sandbox = Sandbox::with_cases(&case(&keys));
+        sparse(&sandbox, "suite/x.npy", &start, start.len() as u64 + 4 * size);
+        sandbox
+    };
+    let large = with_array(1 << 28);
+    list(&large).exits(0).says("suite/file/a[f32");
+    large.run("--host-memory 1GiB").exits(2).says("x.npy: its values take 2048 MiB");
+    shell(&large, "\"$0\" suite --emulate sm_90 --host-memory 64GiB").exits(2).says("this process cannot have");
+    with_array(100).run("--host-memory 1GiB").exits(0);
 }
 
 #[test]
@@ -161,12 +166,10 @@ fn a_pipe_or_a_device_is_refused_but_cases_may_be_piped_in() {
         let files = [
             (case(&format!("{COPY}, tensors: {{x: {{file: odd.npy}}}}")), "odd.npy"),
             (kernel("odd.ptx"), "odd.ptx"),
-            (kernel("k.cu"), "odd.h"),
             (case(COPY), "odd.yaml"),
         ];
         for (cases, name) in files {
             let sandbox = Sandbox::with_cases(&cases);
-            sandbox.write("suite/k.cu", "#include \"odd.h\"");
             shell(&sandbox, &format!("{make} suite/{name}")).exits(0);
             list(&sandbox).exits(2).says(name).says("is a pipe");
         }

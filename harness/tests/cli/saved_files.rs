@@ -1,5 +1,7 @@
 //! Case files and .npy files as people really save them.
 
+mod reports;
+
 use std::fs;
 
 use crate::support::Sandbox;

@@ -1,5 +1,7 @@
 //! `image`, and users' sources, through the real NVRTC.
 
+mod headers;
+
 use std::fs;
 
 use libtest_mimic::Trial;
@@ -14,7 +16,7 @@ __global__ void scale(const float* a, const float* b, float* d, int32_t m) {
 }"#;
 
 pub(crate) fn trials() -> Vec<Trial> {
-    vec![
+    let mut trials = vec![
         trial("our_kernels_compile_for_any_target_that_nvrtc_has", &["nvrtc-12", "nvrtc-13"], images),
         trial("a_compile_error_fails_with_the_compilers_message", &["nvrtc-12"], || {
             let sandbox = custom();
@@ -23,7 +25,9 @@ pub(crate) fn trials() -> Vec<Trial> {
             assert_eq!(run.ends(), ["device_error"]);
         }),
         trial("the_cache_follows_source_headers_options_and_compiler", &["nvrtc-11", "nvrtc-12"], cache),
-    ]
+    ];
+    trials.extend(headers::trials());
+    trials
 }
 
 fn run(sandbox: &Sandbox, toolkit: &str) -> Finished {

@@ -1,12 +1,15 @@
 //! NVRTC, which compiles CUDA C++ and needs no GPU.
 
-use std::ffi::{CString, c_char};
+mod opening;
+
+use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 use std::ptr;
 
 use cudarc::nvrtc::sys;
 use libloading::Library;
 
+pub use self::opening::Files;
 use crate::symbol::{self, call};
 use crate::{Class, Error, LoadError, Result};
 
@@ -50,6 +53,13 @@ impl Nvrtc {
             Ok(()) => Ok(program),
             Err(error) => Err(Error { detail: program.log()?, ..error }),
         }
+    }
+
+    /// The same, but each file that the compiler would open comes from `files`.
+    pub fn compile_with(self, files: Files, source: Source, headers: &[Source], options: &[String]) -> Result<Program> {
+        // SAFETY: only the address is used.
+        let function = unsafe { symbol::find::<unsafe extern "C" fn()>(self.0, "nvrtcCompileProgram") }?;
+        opening::serve(function as *const c_void, files, || self.compile(source, headers, options))
     }
 
     fn library(self) -> &'static Library {

@@ -82,12 +82,14 @@ fn kernel() -> Value {
     let integers = ["i32", "u32", "i64", "u64"].map(|name| (name, reference("integer")));
     let scalar = with_one_key(object(integers.into_iter().chain(["f32", "f64"].map(|it| (it, reference("number"))))));
     let argument = json!({"anyOf": [{"type": ["string", "null"]}, scalar]});
+    let header_files = json!({"type": "array", "items": reference("text")});
     let headers = json!({"type": "object", "additionalProperties": reference("text")});
     let mut kernel = described([
         ("source", "A .cu, .ptx, .cubin or .fatbin file.", reference("text")),
         ("entry", "The kernel's name.", reference("text")),
         ("options", "For NVRTC, such as -DTILE=$tile.", texts()),
         ("headers", "The text of included files, by name.", headers),
+        ("header_files", "In a replay, the headers that were copied with the source.", header_files),
         ("grid", "One to three sizes, in blocks.", sizes.clone()),
         ("block", "One to three sizes, in threads.", sizes),
         ("shared", "Dynamic shared memory, in bytes. Default: 0.", reference("size")),

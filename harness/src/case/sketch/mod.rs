@@ -15,6 +15,7 @@ use self::holds::Holds;
 pub(crate) use self::sizes::Size;
 pub(crate) use self::tree::Tree;
 use self::values::Values;
+use super::write::{InPlace, Naming};
 use super::{Reader, Test, VERSION};
 use crate::ops::{self, OpKind};
 use crate::yaml::{self, Errors, SourceFile};
@@ -52,10 +53,7 @@ impl Sketch {
     }
 
     fn pinned(test: &Test) -> Result<Self, String> {
-        // A link such as `reports/latest` soon leads elsewhere. The file's own name decides how it is read.
-        let resolved = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-        let absolute = |path: &Path| resolved(path).unwrap_or(path.to_owned()).display().to_string();
-        let text = test.to_case_file(&[test.launch], &mut |path| absolute(path));
+        let text = test.to_case_file(&[test.launch], &mut InPlace);
         let documents = yaml::documents(SourceFile { path: "case.yaml".into(), text }, &Errors::default());
         let mut tree =
             Tree::of(documents.first().ok_or("the test is too large for a case file")?).at("cases.0").clone();
@@ -68,7 +66,7 @@ impl Sketch {
         for (step, problem) in test.steps.iter().map(|step| &step.problem).enumerate() {
             for (tensor, data) in problem.tensors().zip(problem.data.iter()) {
                 let Source::Values(values) = &data.source else { continue };
-                let file = data.file.as_ref().filter(|_| values.len() > MOST_SPELLED_OUT).map(|it| absolute(&it.path));
+                let file = data.file.as_ref().filter(|_| values.len() > MOST_SPELLED_OUT).map(|it| InPlace.array(it));
                 let given =
                     Values { shape: tensor.layout.shape.clone(), values: values.iter().copied().collect(), file };
                 give(&mut tree, &format!("steps.{step}.tensors.{}", tensor.name), given);

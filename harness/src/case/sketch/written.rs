@@ -1,6 +1,7 @@
 //! A custom kernel follows the sizes only through the expressions that its case was written with. This finds them again.
 
 use super::{Sketch, Tree, holds, pieces};
+use crate::case::program::split_include_folders;
 use crate::case::{Step, Test, sweep};
 use crate::ops::Layers;
 use crate::yaml::{self, Errors, Node};
@@ -72,11 +73,12 @@ fn form(pinned: &Sketch, case: &Layers, sweep: Tree) -> Sketch {
         for key in ["grid", "block", "shared", "args"] {
             put(&format!("kernel.{key}"), of_kernel(key));
         }
-        // The headers are in the case by now, and their folders were relative to its file.
-        let is_folder =
-            |it: &Tree| it.as_text().is_some_and(|it| it.starts_with("-I") || it.starts_with("--include-path="));
-        let options = of_kernel("options").unwrap_or_default();
-        put("kernel.options", Some(Tree::List(options.items().iter().filter(|it| !is_folder(it)).cloned().collect())));
+        // The folders were relative to the case's file, and the pinned ones are absolute.
+        let written = of_kernel("options").unwrap_or_default();
+        let (_, others) = split_include_folders(written.items(), Tree::as_text);
+        let (folders, _) = split_include_folders(pinned.step(step).at("kernel.options").items(), Tree::as_text);
+        let folders = folders.into_iter().map(|folder| Tree::text(format!("-I{folder}")));
+        put("kernel.options", Some(Tree::List(others.into_iter().cloned().chain(folders).collect())));
     }
     if !sweep.entries().is_empty() {
         sketch.tree.set("sweep", sweep.clone());
@@ -101,7 +103,7 @@ pub(super) fn is_same(one: &Test, other: &Test) -> bool {
         let kernel = step.kernel.as_ref().map(|it| {
             let args = Vec::from_iter(it.args.iter().map(|arg| holds::number(arg).map(f64::to_bits)));
             let launch = (it.launch.grid, it.launch.block, it.launch.shared);
-            (launch, args, it.options.clone(), it.zero.clone(), it.method)
+            (launch, args, it.options.clone(), it.program.include_folders.clone(), it.zero.clone(), it.method)
         });
         let method = (step.algorithm.to_string(), step.pin.is_some(), step.workspace_limit, step.build.form);
         let data = (problem.identity, problem.data_kinds.clone(), problem.check(), expected);

@@ -31,7 +31,7 @@ use self::references::References;
 pub(crate) use self::replay::Replay;
 use super::peers::peers_of;
 use super::{Device, Limits, Machine, Requirement, shard};
-use crate::case::Test;
+use crate::case::{self, Test};
 use crate::results::folder::RunFolder;
 use crate::results::journal::Entry;
 use crate::results::{Effort, Run, SCHEMA, Shard, TestResult};
@@ -147,7 +147,7 @@ impl Supervisor<'_> {
         if self.schedule.selection.is_none() {
             return HashMap::new();
         }
-        let short = |test| format!("{:.16}", shard::fingerprint(slice::from_ref(test)));
+        let short = |test| format!("{:.16}", case::fingerprint(slice::from_ref(test)));
         self.tests.iter().map(|test| (test.id(), (test.case.seed, short(test)))).collect()
     }
 

@@ -11,6 +11,9 @@ use crate::results::folder::safe_name;
 use crate::results::{Kind, Run, Status, TestResult};
 use crate::run::Device;
 
+/// The folder of a run that has one copy of each .npy file, to which its replays link.
+const STORE: &str = ".replay-data";
+
 /// How to start this harness again as it was started for this run.
 pub(crate) struct Replay {
     pub program: String,
@@ -21,21 +24,18 @@ pub(crate) struct Replay {
 impl Replay {
     /// Writes the case file, which starts with `heading`, and copies of the files that it reads. Gives its path.
     pub(crate) fn write_case(test: &Test, launches: &[Launch], heading: &str, folder: &Path) -> io::Result<PathBuf> {
+        Self::write(test, launches, heading, folder, None)
+    }
+
+    fn write(
+        test: &Test,
+        launches: &[Launch],
+        heading: &str,
+        folder: &Path,
+        store: Option<&Path>,
+    ) -> io::Result<PathBuf> {
         fs::create_dir_all(folder)?;
-        let mut files: Vec<PathBuf> = Vec::new();
-        // A file keeps its name, which a compiler's messages show, in a folder of its own.
-        let file_name = |index: usize, file: &Path| {
-            Path::new(&format!("file-{}", index + 1)).join(file.file_name().unwrap_or_default())
-        };
-        let text = test.to_case_file(launches, &mut |path| {
-            files.push(path.to_owned());
-            file_name(files.len() - 1, path).display().to_string()
-        });
-        for (index, file) in files.iter().enumerate() {
-            let copy = folder.join(file_name(index, file));
-            fs::create_dir_all(copy.parent().unwrap_or(folder))?;
-            fs::copy(file, copy)?;
-        }
+        let text = test.copy_into(folder, launches, store)?;
         let case = folder.join("case.yaml");
         fs::write(&case, format!("{heading}{text}")).map(|()| case)
     }
@@ -67,7 +67,10 @@ impl Supervisor<'_> {
         let twin = (result.kind == Some(Kind::LaunchMismatch)).then_some(Launch::Sync);
         let launches: Vec<Launch> = twin.into_iter().chain([test.launch]).collect();
         let pair = peer.map(|_| format!("# It failed on {}.\n", result.place())).unwrap_or_default();
-        let case = Replay::write_case(test, &launches, &pair, &self.folder.path.join(&relative))?;
+        // `harness run` has asked before its first test. For the other commands, a failure is worth more than its replay.
+        let _ = self.machine.launcher.learn_headers(std::slice::from_ref(test), &[device.arch]);
+        let (folder, store) = (self.folder.path.join(&relative), self.folder.path.join(STORE));
+        let case = Replay::write(test, &launches, &pair, &folder, Some(&store))?;
 
         let device = match (&device.emulated, peer) {
             (Some(spec), None) => vec!["--emulate".to_owned(), spec.to_string()],

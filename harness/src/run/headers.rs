@@ -1,0 +1,48 @@
+//! Learns from the compiler which headers the tests' kernels read. A worker does the asking, since it loads NVRTC.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use super::Launcher;
+use super::process::{STARTUP_TIMEOUT, Worker, memory_file};
+use super::protocol::Request;
+use crate::case::Test;
+use crate::provider::{Header, Library};
+
+impl Launcher {
+    /// Tells each kernel in CUDA C++ what it reads on devices of these architectures. Fails if no worker starts, or if
+    /// the run is interrupted.
+    pub(crate) fn learn_headers(&self, tests: &[Test], archs: &[u32]) -> Result<(), String> {
+        if !self.libraries.contains_key(&Library::Nvrtc) {
+            return Ok(());
+        }
+        let (mut idle, mut known) = (None, HashMap::<_, Arc<[Header]>>::new());
+        for (test, step) in tests.iter().flat_map(|test| test.steps.iter().map(move |step| (test, step))) {
+            let Some(kernel) = step.kernel.as_ref().filter(|kernel| kernel.has_unknown_headers()) else { continue };
+            let key = (Arc::as_ptr(&kernel.program), &kernel.options, &step.build.target);
+            if let Entry::Vacant(unknown) = known.entry(key) {
+                let mut worker = idle.take().map_or_else(|| self.start_compiler(), Ok)?;
+                let case = Test { steps: vec![step.clone()], ..test.clone() }.to_request();
+                let answer = worker.call(&Request::Headers { case, archs: archs.to_vec() }, STARTUP_TIMEOUT, drop);
+                if self.interrupt.signal().is_some() {
+                    return Err("the run was interrupted".to_owned());
+                }
+                idle = answer.is_ok().then_some(worker);
+                // A compiler that does not load, or crashes on this source, does so again in the test, which reports it.
+                unknown.insert(answer.map_or_else(|_| Arc::default(), Vec::into));
+            }
+            kernel.learned.get_or_init(|| Arc::clone(&known[&key]));
+        }
+        Ok(())
+    }
+
+    fn start_compiler(&self) -> Result<Worker, String> {
+        let log = memory_file("worker-log").map_err(|error| format!("cannot start a worker: {error}"))?;
+        // With no GPU in sight, none that is sick can hold the answer up.
+        let started = self.start(&log, |command| {
+            command.env("CUDA_VISIBLE_DEVICES", "");
+        });
+        started.map_err(|stop| stop.message)
+    }
+}
