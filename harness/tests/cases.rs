@@ -36,7 +36,9 @@ fn trials(arguments: &Arguments) -> Result<Vec<Trial>, String> {
     // nextest starts this program once for each test, and the others are of no interest then.
     let one = arguments.filter.as_deref().filter(|_| arguments.exact);
     let one = one.and_then(|name| name.rsplit_once(PEER).map_or(name, |(start, _)| start).rsplit_once("::"));
-    let known = harness("__known", one.iter().flat_map(|(id, _)| ["--exact", "--filter", id]))?;
+    let known = harness("__known", one.iter().flat_map(|(id, _)| ["--exact", "--filter", id]));
+    // A filter that matches nothing is an error to the harness, but the name may be that of another target's test.
+    let known = if one.is_some() { known.or_else(|_| harness("__known", [])) } else { known }?;
     let known: Vec<Value> =
         known.lines().map(serde_json::from_str).collect::<Result<_, _>>().map_err(|it| it.to_string())?;
     let name = |test: &Value| {
@@ -46,14 +48,19 @@ fn trials(arguments: &Arguments) -> Result<Vec<Trial>, String> {
     let is_selected =
         |test: &&Value| !arguments.is_filtered_out(&Trial::test(name(test), || Ok(())).with_ignored_flag(true));
     let selected: Arc<[Value]> = known.iter().filter(is_selected).cloned().collect();
+    // `--device` would refuse the one device that a machine with no GPU emulates unasked.
+    let names_devices = known.iter().any(|test| test["device"] != known[0]["device"]);
 
     // One run serves all trials, since it shares references and keeps a worker on each GPU.
     let results = Arc::new(OnceLock::new());
     let trial = |test: &Value| {
         let (results, selected) = (Arc::clone(&results), Arc::clone(&selected));
         let key = format!("{}::{}{}", text(test, "id"), text(test, "device"), peer(test));
-        let judge =
-            move || completion(results.get_or_init(|| run(&selected)).as_ref()?.get(&key).ok_or("it has no result")?);
+        let judge = move || {
+            completion(
+                results.get_or_init(|| run(&selected, names_devices)).as_ref()?.get(&key).ok_or("it has no result")?,
+            )
+        };
         Trial::ignorable_test(name(test), judge).with_ignored_flag(test["skip"].is_string())
     };
     Ok(known.iter().map(trial).collect())
@@ -64,13 +71,16 @@ fn peer(of: &Value) -> String {
     of["peer"].as_str().map(|peer| format!("{PEER}{peer}")).unwrap_or_default()
 }
 
-fn run(selected: &[Value]) -> Result<Results, String> {
+fn run(selected: &[Value], names_devices: bool) -> Result<Results, String> {
     let reports = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("cases");
     std::fs::create_dir_all(&reports).map_err(|error| error.to_string())?;
     let folder = tempfile::tempdir_in(reports).map_err(|error| error.to_string())?;
     let mut flags = vec!["--json", "--exact", "--report-dir", folder.path().to_str().ok_or("the path is not UTF-8")?];
     if selected.len() <= MOST_NAMED {
-        flags.extend(selected.iter().flat_map(|test| ["--filter", text(test, "id"), "--device", text(test, "device")]));
+        flags.extend(selected.iter().flat_map(|test| ["--filter", text(test, "id")]));
+    }
+    if selected.len() <= MOST_NAMED && names_devices {
+        flags.extend(selected.iter().flat_map(|test| ["--device", text(test, "device")]));
         flags.extend(selected.iter().filter_map(|test| test["peer"].as_str()).flat_map(|peer| ["--device", peer]));
     }
     let record: Value = serde_json::from_str(&harness("run", flags)?).map_err(|error| error.to_string())?;

@@ -25,14 +25,19 @@ impl<'p, 'a> Hunt<'p, 'a> {
     /// Probes the good end. Nothing is narrowed yet.
     pub(super) fn from_good_end(prober: &'p mut Prober<'a>, good: &Version) -> Result<Self> {
         let run = prober.probe(good, 0, None)?.run;
-        match run.and_then(|run| nothing_ran(&run).map_or(Ok(run), Err)) {
+        match run.and_then(|run| nothing_ran(&run, &prober.varied).map_or(Ok(run), Err)) {
             Ok(run) => Ok(Self::against(prober, run)),
             Err(reason) => Err(prober.give_up("good", good, &reason)),
         }
     }
 
     pub(super) fn against(prober: &'p mut Prober<'a>, good: Run) -> Self {
-        Self { judge: Judge::new(good, &prober.request.until), repeats: prober.request.repeat, flaky: false, prober }
+        Self {
+            judge: Judge::new(good, &prober.request.until, &prober.varied),
+            repeats: prober.request.repeat,
+            flaky: false,
+            prober,
+        }
     }
 
     /// Says whether the bad end is bad, and narrows to the tests that make it so.
@@ -59,6 +64,17 @@ impl<'p, 'a> Hunt<'p, 'a> {
             Verdict::Good => search::bisect(versions.len(), |place| hunt.verdict(&versions[place])).map(Some),
             _ => Ok(None),
         })
+    }
+
+    /// Versions between which nothing was found have not been shown equal unless both ends could be tested.
+    pub(super) fn insist_on_ends(&mut self, good: &Version, bad: &Version) -> Result<()> {
+        for (end, version) in [("good", good), ("bad", bad)] {
+            let probe = self.sample(version, 1)?;
+            if let (Verdict::Untestable, reason) = self.judge.verdict(&probe.run) {
+                return Err(self.prober.give_up(end, version, &reason.unwrap_or_default()));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn scan(&mut self, versions: &[Version]) -> Result<Vec<Edge>> {
@@ -124,7 +140,7 @@ impl Prober<'_> {
     }
 
     /// The user will cure the cause, so the same command has to probe again this end, and whatever else did not run.
-    fn give_up(&mut self, end: &str, version: &Version, reason: &str) -> Error {
+    pub(super) fn give_up(&mut self, end: &str, version: &Version, reason: &str) -> Error {
         self.folder.state.probes.retain(|record| record.version.setup != version.setup && record.error.is_none());
         let advice = match end {
             "good" => "Name another. To find a fix, give the newer version as --good.",

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::search::Verdict;
+use crate::provider::Library;
 use crate::results::compare::{Change, Criterion, What, compare};
 use crate::results::{Kind, Run, Status, TestResult};
 
@@ -12,6 +13,8 @@ const DRIVER_MISFITS: [&str; 2] = ["CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "CUDA_ER
 pub(super) struct Judge {
     pub good: Run,
     until: Vec<Criterion>,
+    /// The libraries that differ between the versions, of which a probe has to test one. None means that any test counts.
+    varied: Vec<Library>,
     /// The ids of the results that count, or none for all of them.
     suspects: BTreeSet<String>,
     /// The same as `--list` shows them.
@@ -19,8 +22,14 @@ pub(super) struct Judge {
 }
 
 impl Judge {
-    pub(super) fn new(good: Run, until: &[Criterion]) -> Self {
-        Self { good, until: until.to_vec(), suspects: BTreeSet::new(), listed: BTreeSet::new() }
+    pub(super) fn new(good: Run, until: &[Criterion], varied: &[Library]) -> Self {
+        Self {
+            good,
+            until: until.to_vec(),
+            varied: varied.to_vec(),
+            suspects: BTreeSet::new(),
+            listed: BTreeSet::new(),
+        }
     }
 
     /// From now on only the tests that are bad in one of these runs count.
@@ -48,15 +57,24 @@ impl Judge {
             Ok(run) => run,
             Err(error) => return (Verdict::Untestable, Some(error.clone())),
         };
-        if let Some(fault) = self.faults(run).first() {
+        let has_answered = |it: &TestResult| it.status != Status::Skip || it.kind == Some(Kind::Unsupported);
+        if let Some(fault) = self.faults(run).first()
+            && tests_of(&self.varied, run).any(has_answered)
+        {
             return (Verdict::Bad, Some(describe(fault)));
         }
         // A test that gave no answer might have been the bad one.
         let silent = self.changes(run).find(|change| self.hides_the_answer(change)).map(|change| describe(&change));
-        match silent.or_else(|| nothing_ran(run)) {
+        match silent.or_else(|| nothing_ran(run, &self.varied)) {
             Some(reason) => (Verdict::Untestable, Some(reason)),
             None => (Verdict::Good, None),
         }
+    }
+
+    /// Why a test that passed at the good end could not be tested in `run`, if there is one.
+    pub(super) fn silenced(&self, run: &Run) -> Option<String> {
+        let is_silenced = |change: &Change| change.new.is_some() && self.hides_the_answer(change);
+        self.changes(run).find(is_silenced).map(|change| describe(&change))
     }
 
     fn changes<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = Change<'a>> {
@@ -70,7 +88,11 @@ impl Judge {
     fn is_fault(&self, change: &Change) -> bool {
         // A new engine of an `all` had no chance to pass.
         let was_fine = change.old.map_or(change.id != change.listed, |old| old.status == Status::Pass);
-        was_fine && !change.new.is_some_and(never_ran) && self.until.iter().any(|word| word.covers(change.what))
+        // A crash is bad whatever `--until` says, also where the good end declined the problem.
+        let is_new_crash = change.new.is_some_and(|new| new.kind == Some(Kind::Crash))
+            && (was_fine || change.old.is_some_and(|old| old.kind == Some(Kind::Unsupported)));
+        let is_asked_for = was_fine && self.until.iter().any(|word| word.covers(change.what));
+        (is_new_crash || is_asked_for) && !change.new.is_some_and(never_ran)
     }
 
     fn hides_the_answer(&self, change: &Change) -> bool {
@@ -93,10 +115,28 @@ fn never_ran(result: &TestResult) -> bool {
     result.kind == Some(Kind::NotRun) || misfit
 }
 
-/// Why a run in which no test passed can be no good one.
-pub(super) fn nothing_ran(run: &Run) -> Option<String> {
-    let first = run.results.first().map_or_else(String::new, |result| format!("; {}: {}", result.id, ending(result)));
-    (run.count(Status::Pass) == 0).then(|| format!("no test passed{first}"))
+/// The results that depend on one of these libraries, or all of them if there is none.
+fn tests_of<'a>(libraries: &'a [Library], run: &'a Run) -> impl Iterator<Item = &'a TestResult> {
+    // cuDNN calls the other two.
+    let loaded = || run.devices.iter().flat_map(|device| &device.libraries);
+    let through_cudnn = libraries.iter().any(|library| loaded().any(|it| it.name.starts_with(library.name())));
+    run.results.iter().filter(move |result| {
+        let uses = |library: &Library| result.libraries.contains(library.name());
+        libraries.is_empty() || libraries.iter().any(uses) || (through_cudnn && uses(&Library::Cudnn))
+    })
+}
+
+/// Why a run in which no test of the varied libraries passed can be no good one.
+pub(super) fn nothing_ran(run: &Run, varied: &[Library]) -> Option<String> {
+    if tests_of(varied, run).any(|result| result.status == Status::Pass) {
+        return None;
+    }
+    let names = varied.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
+    let of = if varied.is_empty() { String::new() } else { format!(" of {names}") };
+    Some(match tests_of(varied, run).next() {
+        Some(first) => format!("no test{of} passed; {}: {}", first.id, ending(first)),
+        None => format!("no test{of} is among the selected ones"),
+    })
 }
 
 pub(super) fn describe(change: &Change) -> String {
@@ -147,9 +187,19 @@ mod tests {
     }
 
     #[test]
+    fn a_crash_is_bad_whatever_is_looked_for() {
+        let (pass, crash) = ((Status::Pass, None, ""), (Status::Fail, Some(Kind::Crash), ""));
+        let declined = (Status::Skip, Some(Kind::Unsupported), "");
+        for (before, expected) in [(pass, Verdict::Bad), (declined, Verdict::Bad), (crash, Verdict::Good)] {
+            let judge = Judge::new(run(&[pass, before]), &[Criterion::Engine], &[]);
+            assert_eq!(judge.verdict(&Ok(run(&[pass, crash]))).0, expected, "{before:?}");
+        }
+    }
+
+    #[test]
     fn only_a_test_that_passed_and_now_fails_or_is_unsupported_is_bad() {
         let (pass, fail) = ((Status::Pass, None, ""), (Status::Fail, Some(Kind::Mismatch), ""));
-        let judge = Judge::new(run(&[pass, pass, fail]), &[Criterion::Failing, Criterion::Unsupported]);
+        let judge = Judge::new(run(&[pass, pass, fail]), &[Criterion::Failing, Criterion::Unsupported], &[]);
         for (end, expected) in [
             (pass, Verdict::Good),
             (fail, Verdict::Bad),

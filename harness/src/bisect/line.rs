@@ -12,6 +12,7 @@ use super::state::{Folder, unwritable};
 use super::{Error, Request, Result};
 use crate::provider::Library;
 use crate::results::folder::safe_name;
+use crate::toolkit::has_driver;
 use crate::wheels::Source;
 
 /// From the older end to the newer, with at least two versions.
@@ -63,6 +64,20 @@ impl Line {
         };
         let versions = names.drain(good.min(bad)..=good.max(bad)).map(version).collect::<Result<_>>()?;
         Ok(Self { component, versions, is_fix: bad < good })
+    }
+
+    /// The libraries of which a probe has to test one. Every test depends on the driver, and every plan on cuDNN.
+    pub(super) fn varied_libraries(&self, request: &Request) -> Vec<Library> {
+        let folders = || self.versions.iter().map(|version| version.name.as_str());
+        match self.component {
+            _ if request.plans => Vec::new(),
+            Component::Toolkit if folders().any(|folder| has_driver(Path::new(folder))) => Vec::new(),
+            Component::Toolkit => {
+                let is_there = |library: &Library| folders().any(|folder| !files_of(*library, folder).is_empty());
+                Library::ALL.into_iter().filter(is_there).collect()
+            }
+            component => Vec::from_iter(component.library()),
+        }
     }
 
     pub(super) fn good_to_bad(&self) -> Vec<Version> {

@@ -53,7 +53,7 @@ pub(crate) fn bisect(mut request: Request, tests: &[Test], path: Option<&Path>, 
     let cases = [crate::case::fingerprint(tests), request::earlier_fingerprint_of(tests)];
     let folder = Folder::open(path, request.fingerprint(&started), cases, resume)?;
     let interrupt = Interrupt::on_signals().map_err(|error| Error::Machine(error.to_string()))?;
-    let mut prober = Prober { request: &request, folder, interrupt, narrowed: BTreeSet::new() };
+    let mut prober = Prober { request: &request, folder, interrupt, narrowed: BTreeSet::new(), varied: Vec::new() };
     let answer = match runs {
         Some(runs) => strategy::between(&mut prober, &runs, tests),
         None => Line::of(&request, &mut prober.folder).and_then(|line| strategy::along(&mut prober, line)),

@@ -12,6 +12,7 @@ use super::process::{self, ERRORS, OUTPUT};
 use super::setup::{Version, is_release_of};
 use super::state::{Folder, Record, unwritable};
 use super::{Error, Request, Result, planned, say, switch};
+use crate::provider::Library;
 use crate::results::{Run, folder};
 use crate::run::Interrupt;
 
@@ -24,6 +25,8 @@ pub(super) struct Prober<'a> {
     pub interrupt: Interrupt,
     /// The listed tests that probes run from now on, or none for the user's whole selection.
     pub narrowed: BTreeSet<String>,
+    /// The libraries of which a probe has to test one, or none if any test counts.
+    pub varied: Vec<Library>,
 }
 
 pub(super) struct Probe {
@@ -107,6 +110,13 @@ impl Prober<'_> {
         if status.signal() == Some(Signal::KILL.as_raw()) {
             let name = &record.version.name;
             return Err(Error::Machine(format!("the probe of {name} was killed. Run the same command again to go on")));
+        }
+        // A run stops early for a fault of the host, which says nothing about this version or the next.
+        if let Ok(Run { complete: false, unmet, .. }) = folder::load(&path)
+            && let Some(why) = unmet.last()
+        {
+            let name = &record.version.name;
+            return Err(Error::Machine(format!("the probe of {name} stopped: {why}. Then run the same command again")));
         }
         Ok(self.load(record).map_err(|_| complaint(&path, status)).and_then(|run| ran_as_asked(&run, &record.version)))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::answer::Answer;
 use super::hunt::Hunt;
-use super::judge::Judge;
+use super::judge::{Judge, nothing_ran};
 use super::line::Line;
 use super::probe::Prober;
 use super::runs::Runs;
@@ -17,6 +17,7 @@ use crate::results::compare::differences;
 
 pub(super) fn along(prober: &mut Prober, mut line: Line) -> Result<Answer> {
     let request = prober.request;
+    prober.varied = line.varied_libraries(request);
     let is_named = request.good.is_some() || request.bad.is_some();
     let ends = [&line.versions[0], &line.versions[line.versions.len() - 1]];
     prober.probe_loaded(&ends)?;
@@ -45,9 +46,15 @@ pub(super) fn along(prober: &mut Prober, mut line: Line) -> Result<Answer> {
 }
 
 pub(super) fn between(prober: &mut Prober, runs: &Runs, tests: &[Test]) -> Result<Answer> {
-    let mut recorded = Judge::new(runs.good.clone(), &prober.request.until);
+    let mut recorded = Judge::new(runs.good.clone(), &prober.request.until, &[]);
     recorded.narrow([&runs.bad]);
     if recorded.listed.is_empty() {
+        let varied = Vec::from_iter(prober.request.component.and_then(Component::library));
+        let silent = || recorded.silenced(&runs.bad).or_else(|| nothing_ran(&runs.bad, &varied));
+        let of_good = nothing_ran(&runs.good, &varied).map(|why| ("good", why));
+        if let Some((end, why)) = of_good.or_else(|| Some(("bad", silent()?))) {
+            return Err(Error::Machine(format!("the run of --{end} cannot be the {end} end: {why}\nName another.")));
+        }
         let summary = "The ends do not differ: no test is good in the one run and bad in the other.";
         return Ok(Hunt::against(prober, recorded.good).bare_answer(summary.to_owned()));
     }
@@ -92,11 +99,14 @@ pub(super) fn between(prober: &mut Prober, runs: &Runs, tests: &[Test]) -> Resul
 }
 
 fn finish(hunt: &mut Hunt, line: &Line) -> Result<Answer> {
+    let versions = line.good_to_bad();
     if hunt.prober.request.scan {
         let edges = hunt.scan(&line.versions)?;
+        if edges.is_empty() {
+            hunt.insist_on_ends(&versions[0], &versions[versions.len() - 1])?;
+        }
         return hunt.answer(line, &edges, "The versions do not differ: no test is good with one and bad with another.");
     }
-    let versions = line.good_to_bad();
     let in_line = |place: usize| if line.is_fix { versions.len() - 1 - place } else { place };
     let edge = hunt.bisect(&versions)?.map(|edge| Edge { good: in_line(edge.good), bad: in_line(edge.bad) });
     hunt.answer(line, edge.as_slice(), &format!("The good end, {}, is not good in every probe.", versions[0].name))
@@ -107,7 +117,7 @@ fn is_worse(prober: &mut Prober, reference: &Version, version: &Version) -> Resu
     let (Ok(reference), Ok(run)) = (prober.probe(reference, 0, None)?.run, prober.probe(version, 0, None)?.run) else {
         return Ok(false);
     };
-    Ok(!Judge::new(reference, &prober.request.until).faults(&run).is_empty())
+    Ok(!Judge::new(reference, &prober.request.until, &prober.varied).faults(&run).is_empty())
 }
 
 /// The versions that can be varied here do not matter. The probe `here` ended as the run with index `like` did.

@@ -33,7 +33,6 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let report = Examination {
         launcher: &launcher,
         toolkit: toolkit.as_ref(),
-        toolkit_was_named: args.machine.toolkit.is_some(),
         wanted: &args.machine.device,
         requirements: &args.require,
         limits: args.machine.limits(),

@@ -3,15 +3,16 @@
 use std::fmt::Display;
 
 use crate::results::{Run, Status};
+use crate::run::host;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exit {
-    /// At least one test passed, and every failure was a known one.
+    /// What was asked for was tested, and every failure was a known one.
     Passed,
     TestFailed,
     /// A wrong command line or case file; nothing ran.
     Usage,
-    /// The machine is not as required, nothing could run, or the report could not be written.
+    /// The machine is not as required, something could not be tested, or the report could not be written.
     Machine,
     Signal(u8),
 }
@@ -47,6 +48,11 @@ pub(super) struct Failure {
 impl Failure {
     pub(super) fn usage(message: impl Display) -> Self {
         Self { exit: Exit::Usage, message: message.to_string() }
+    }
+
+    /// Fails once the host has run short of something, after which no result is to be believed.
+    pub(super) fn of_host() -> Result<(), Self> {
+        host::shortage().map_or(Ok(()), |shortage| Err(Self::machine(shortage)))
     }
 
     pub(super) fn machine(message: impl Display) -> Self {

@@ -9,8 +9,9 @@ use super::flags::{self, MachineFlags, Selection};
 use super::{print, print_json_line};
 use crate::case::{Overrides, Vary};
 use crate::fit::{self, Confirmed, Fit};
-use crate::results::Status;
-use crate::run::Interrupt;
+use crate::results::{Kind, Status};
+use crate::run::host::{self, Needs};
+use crate::run::{Device, Interrupt, known_stop};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -32,6 +33,9 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let name = args.vary.trim_start_matches('$');
     let tests = args.selection.tests(Overrides::default())?;
+    if tests.is_empty() {
+        return Err(Selection::nothing_selected());
+    }
     let subjects = fit::subjects(&tests, name);
     if subjects.is_empty() {
         let message = format!("no selected test of one algorithm has whole numbers for `{name}` in its `sweep`");
@@ -55,6 +59,10 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
         if let Some(signal) = interrupt.signal() {
             return Ok(Exit::Signal(signal));
         }
+        if fit.status == Status::Fail {
+            host::examine(Needs::worker(fit.emulated, 0));
+        }
+        Failure::of_host()?;
         if !args.json {
             print(&describe(&fit, name))?;
         }
@@ -62,6 +70,18 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     }
     if args.json {
         print_json_line(&serde_json::json!({ "vary": name, "fits": fits }))?;
+    }
+    let varied: Vec<_> = tests.into_iter().filter(|test| subjects.iter().any(|it| it.holds(test, name))).collect();
+    if let Some(why) = machine.untestable_library(&varied) {
+        return Err(Failure::machine(why));
+    }
+    let is_untested = |device: &&Device| {
+        let stop = |test| known_stop(test, device, &machine, args.machine.limits());
+        fits.iter().all(|fit| fit.device != device.record.id || fit.status == Status::Skip)
+            && !varied.iter().all(|test| stop(test).is_some_and(|stop| stop.kind == Kind::Requires))
+    };
+    if let Some(device) = machine.devices.iter().find(is_untested) {
+        return Err(Failure::machine(format!("no value of {name} could run on {}", device.record.id)));
     }
     let any = |status| fits.iter().any(|fit| fit.status == status);
     match (any(Status::Fail), any(Status::Pass)) {

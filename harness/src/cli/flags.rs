@@ -1,66 +1,20 @@
 //! The flags that several commands share.
 
-use std::cell::LazyCell;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use emulator::DeviceSpec;
-use libtest_mimic::{Arguments, Trial};
 
 use super::exit::Failure;
-use crate::case::{Overrides, Reader, Test};
-use crate::run::{Interrupt, Launcher, Limits, Machine};
+pub(super) use super::selection::Selection;
+use crate::case::{Overrides, Test};
+use crate::provider::Library;
+use crate::run::{Interrupt, Launcher, Limits, Machine, gpu_wish_of_environment};
 use crate::toolkit::{self, Toolkit};
-use crate::wheels::{Source, Spec};
+use crate::wheels::{Entry, Source, Spec};
 use crate::yaml::parse_size;
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Choosing tests")]
-pub(super) struct Selection {
-    /// Case files, or folders of them
-    #[arg(required = true, value_name = "PATH", help_heading = None)]
-    paths: Vec<PathBuf>,
-    /// Keeps the tests whose id contains this; may be repeated
-    #[arg(long, value_name = "TEXT")]
-    filter: Vec<String>,
-    /// Leaves out the tests whose id contains this; may be repeated
-    #[arg(long, value_name = "TEXT")]
-    skip: Vec<String>,
-    /// Makes --filter and --skip match whole ids
-    #[arg(long)]
-    exact: bool,
-    /// Keeps the cases that have one of these tags
-    #[arg(long, value_delimiter = ',')]
-    tag: Vec<String>,
-    /// The seed of all generated data, in place of each case's own
-    #[arg(long)]
-    pub seed: Option<u64>,
-}
-
-impl Selection {
-    pub(super) fn unfiltered(&self, overrides: Overrides) -> Result<Vec<Test>, Failure> {
-        Reader::new(Overrides { seed: self.seed, ..overrides }).read_paths(&self.paths).map_err(Failure::usage)
-    }
-
-    pub(super) fn tests(&self, overrides: Overrides) -> Result<Vec<Test>, Failure> {
-        let mut tests = self.unfiltered(overrides)?;
-        let filters = if self.filter.is_empty() { vec![None] } else { self.filter.iter().cloned().map(Some).collect() };
-        let rules = |filter| Arguments { filter, skip: self.skip.clone(), exact: self.exact, ..Arguments::default() };
-        let rules: Vec<Arguments> = filters.into_iter().map(rules).collect();
-        tests.retain(|test| {
-            let trial = LazyCell::new(|| Trial::test(test.id(), || Ok(())));
-            let tagged = self.tag.is_empty() || self.tag.iter().any(|tag| test.case.tags.contains(tag));
-            tagged
-                && (self.filter.len() + self.skip.len() == 0 || rules.iter().any(|rule| !rule.is_filtered_out(&trial)))
-        });
-        Ok(tests)
-    }
-
-    pub(super) fn nothing_selected() -> Failure {
-        Failure::machine("--filter, --skip and --tag leave no test, so nothing ran; --list shows the ids")
-    }
-}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Choosing GPUs and libraries")]
@@ -68,7 +22,7 @@ pub(super) struct MachineFlags {
     /// Uses only these GPUs: indices as nvidia-smi gives them, or UUIDs
     #[arg(long, value_delimiter = ',', value_name = "0,GPU-…")]
     pub device: Vec<String>,
-    /// Uses emulated devices, one for each entry. Options: memory=, free=, driver=, mig=, broken=
+    /// Uses emulated devices, one for each entry. Options: memory=, free=, driver=, mig=, broken=, integrated
     #[arg(long, value_delimiter = ',', value_name = "sm_75,sm_90:free=64MiB")]
     emulate: Vec<DeviceSpec>,
     /// Takes NVIDIA's libraries from a folder, as an earlier run had them, or by version, as in nvrtc=12.9.86,cudnn=9.10
@@ -82,9 +36,20 @@ pub(super) struct MachineFlags {
     /// Runs cases that fault on purpose even under MPS, where that hits every client of the GPU
     #[arg(long)]
     faults_under_mps: bool,
+    /// `--toolkit` once it has been read. Reading it may load a run, and print what that run had.
+    #[arg(skip)]
+    spec: OnceLock<Spec>,
 }
 
 impl MachineFlags {
+    fn spec(&self) -> Result<Option<&Spec>, Failure> {
+        if let (Some(text), None) = (&self.toolkit, self.spec.get()) {
+            let spec = Spec::parse(text)?;
+            return Ok(Some(self.spec.get_or_init(|| spec)));
+        }
+        Ok(self.spec.get())
+    }
+
     /// Workers need the toolkit for as long as they run.
     pub(super) fn launcher(
         &self,
@@ -102,11 +67,10 @@ impl MachineFlags {
         search: bool,
         interrupt: Interrupt,
     ) -> Result<(Launcher, Option<Toolkit>), Failure> {
-        let toolkit = match &self.toolkit {
-            Some(text) => {
-                let spec = Spec::parse(text)?;
+        let toolkit = match self.spec()? {
+            Some(spec) => {
                 let source = Source::new(spec.wheels.clone().or(self.wheels.clone()));
-                Some(Toolkit::named(&spec, source, search, &interrupt))
+                Some(Toolkit::named(spec, source, search, &interrupt))
             }
             None => search.then(Toolkit::discover),
         };
@@ -124,13 +88,43 @@ impl MachineFlags {
     }
 
     pub(super) fn probe(&self, tests: &[Test], interrupt: Interrupt) -> Result<(Machine, Option<Toolkit>), Failure> {
-        let (launcher, toolkit) = self.launcher(tests, interrupt)?;
-        let machine = Machine::probe(launcher, &self.device, tests).map_err(Failure::machine)?;
-        // A library that was asked for by name must not turn into skips.
-        match machine.broken_library().filter(|_| self.toolkit.is_some()) {
-            Some(reason) => Err(Failure::machine(reason)),
-            None => Ok((machine, toolkit)),
+        let spec = self.spec()?;
+        let wish = self.gpu_wish(spec);
+        // A gigabyte of wheels is not worth downloading for a machine that cannot run them.
+        if wish.is_some() && spec.is_some_and(|spec| !toolkit::brings_a_driver(spec)) {
+            let launcher = Launcher { interrupt: interrupt.clone(), ..Launcher::default() };
+            Machine::find_driver(&launcher).map_err(|error| Failure::machine(error.against(wish.clone())))?;
         }
+        let (launcher, toolkit) = self.launcher(tests, interrupt)?;
+        let probed = match wish {
+            Some(_) => Machine::probe_as_given(launcher, &self.device, tests).map_err(|error| error.against(wish)),
+            None => Machine::probe(launcher, &self.device, tests),
+        };
+        Failure::of_host()?;
+        let machine = probed.map_err(Failure::machine)?;
+        // Skips count against a physical GPU, once the rest has run. On an emulated one they would go unnoticed.
+        if let Some(reason) = machine.broken_library()
+            && self.toolkit.is_some()
+            && !machine.launcher.emulate.is_empty()
+        {
+            return Err(Failure::machine(reason));
+        }
+        Ok((machine, toolkit))
+    }
+
+    /// What shows that a physical GPU is wanted, if anything does.
+    fn gpu_wish(&self, spec: Option<&Spec>) -> Option<String> {
+        if !self.emulate.is_empty() {
+            return None;
+        }
+        let by_version = spec.iter().flat_map(|spec| &spec.entries).find_map(|entry| match entry {
+            Entry::Version(library @ (Library::Cudnn | Library::Cublas), wanted) => {
+                let is_double = wanted.recorded.as_ref().is_some_and(|(_, loaded)| loaded.double);
+                (!is_double).then(|| format!("{library} {} in --toolkit", wanted.version))
+            }
+            _ => None,
+        });
+        self.device.first().map(|_| "--device".to_owned()).or(by_version).or_else(gpu_wish_of_environment)
     }
 
     /// How a problem is checked depends on the host's memory.

@@ -20,18 +20,22 @@ mod plan;
 mod reference;
 mod run;
 mod schema;
+mod selection;
 mod shrink;
 mod toolkit;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::panic::PanicHookInfo;
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use emulator::DeviceSpec;
 
 use self::exit::{Exit, Failure};
 use crate::run::WORKER_COMMAND;
+use crate::run::host::{self, Needs};
 
 /// Checks that GPUs, their driver and NVIDIA's libraries compute the right answers.
 ///
@@ -91,10 +95,8 @@ enum Command {
 pub(crate) fn main() -> ExitCode {
     let command = Cli::parse_from(with_default_command(std::env::args_os().collect())).command;
     if !matches!(command, Command::Worker { .. }) {
-        std::panic::set_hook(Box::new(|panic| {
-            complain(&format!("a fault of the harness itself; please report it with the case file: {panic}"));
-            std::process::exit(Exit::Machine.code().into());
-        }));
+        std::panic::set_hook(Box::new(end_after_panic));
+        host::survive_limits(Exit::Machine.code());
     }
     let ended = match command {
         Command::Run(args) => run::run(&args),
@@ -118,11 +120,37 @@ pub(crate) fn main() -> ExitCode {
         Command::DryRun(args) => dry_run::run(&args),
         Command::Known(args) => known::run(&args),
     };
-    let exit = ended.unwrap_or_else(|failure| {
+    let exit = with_host_in_mind(ended).unwrap_or_else(|failure| {
         complain(&failure.message);
         failure.exit
     });
     exit.code().into()
+}
+
+fn end_after_panic(panic: &PanicHookInfo) {
+    // Other threads that meet the same fault wait here for the end.
+    static TELLING: Mutex<()> = Mutex::new(());
+    let _turn = TELLING.lock();
+    // The standard library and rayon panic where they cannot start a thread.
+    match host::examine(Needs::COMMAND) {
+        Some(shortage) => complain(shortage),
+        None => complain(&format!("a fault of the harness itself; please report it with the case file: {panic}")),
+    }
+    std::process::exit(Exit::Machine.code().into());
+}
+
+/// A host that is short of something makes files unreadable and drivers unusable, and no command succeeds on it.
+fn with_host_in_mind(ended: Result<Exit, Failure>) -> Result<Exit, Failure> {
+    match ended {
+        // The command's own report has the cause.
+        Ok(Exit::Machine | Exit::Signal(_)) | Err(Failure { exit: Exit::Signal(_), .. }) => ended,
+        Ok(exit) => Failure::of_host().map(|()| exit),
+        Err(failure) => Err(match (host::shortage(), host::examine(Needs::COMMAND)) {
+            (Some(shortage), _) => Failure::machine(shortage),
+            (None, Some(shortage)) => Failure::machine(format!("{}\nerror: {shortage}", failure.message)),
+            (None, None) => failure,
+        }),
+    }
 }
 
 fn with_default_command(mut words: Vec<OsString>) -> Vec<OsString> {

@@ -10,6 +10,7 @@ use crate::case::Overrides;
 use crate::plan::{Planning, Profile};
 use crate::results::Status;
 use crate::run::Interrupt;
+use crate::run::host::{self, Needs};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("gpu").required(true).args(["arch", "profile"]))]
@@ -60,8 +61,14 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     if let Some(signal) = interrupt.signal() {
         return Ok(Exit::Signal(signal));
     }
-    let report = planned?;
+    if !planned.as_ref().is_ok_and(|report| report.count(Status::Fail) == 0) {
+        host::examine(Needs::PLANNING);
+    }
+    let report = Failure::of_host().and(planned)?;
     if args.json { print_json_line(&report) } else { print(&report.to_string()) }?;
+    if let Some(why) = report.unavailable() {
+        return Err(Failure::machine(format!("{why}. `harness doctor` checks an install")));
+    }
     match (report.count(Status::Fail), report.count(Status::Pass)) {
         (1.., _) => Ok(Exit::TestFailed),
         (0, 0) => Err(Failure::machine("every problem was skipped, so nothing was planned")),

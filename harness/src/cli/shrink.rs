@@ -48,7 +48,10 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
         tell("Interrupted before a failure was found.");
         return Ok(Exit::Signal(signal));
     }
-    let culprit = found.map_err(|results| nothing_fails(&results))?;
+    Failure::of_host()?;
+    // The failure may be among the tests that could not run.
+    let untested = || machine.untestable_library(&tests).map(Failure::machine);
+    let culprit = found.map_err(|results| untested().unwrap_or_else(|| nothing_fails(&results)))?;
     let kind = culprit.result.kind.map(|kind| kind.to_string()).unwrap_or_default();
     tell(&format!("{} fails on {} with {kind}", culprit.result.id, culprit.result.place()));
 
@@ -56,6 +59,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let on_progress = |differences: &[String]| tell(&format!("  and with {}", differences.join(", ")));
     let shrunk =
         shrink::shrink(&culprit, bench, args.machine.overrides(), budget, &on_progress).map_err(Failure::usage)?;
+    Failure::of_host()?;
     let account = account(&shrunk, &kind);
     tell(account.trim_end());
     if args.json {

@@ -8,47 +8,18 @@ use object::{Object, ObjectSection, ObjectSymbol, ReadCache};
 
 use super::finding::{Finding, Level};
 use super::libraries::{Installed, major_minor, real, version_in_name};
-use super::mixes::{Loader, ONE_INSTALL};
-
-const CUBLAS_LT: &str = "libcublasLt.so.";
-
-struct Layout {
-    /// The first is the one that loads the others, and has a version stamp.
-    needed: &'static [&'static str],
-    /// Only in later releases.
-    optional: &'static [&'static str],
-    kernels: &'static [&'static str],
-    /// The smallest that name the cuBLASLt which they load.
-    users_of_cublas: &'static [&'static str],
-}
-
-const CUDNN_8: Layout = Layout {
-    needed: &["ops_infer", "ops_train", "cnn_infer", "cnn_train", "adv_infer", "adv_train"],
-    optional: &[],
-    kernels: &["ops_infer", "cnn_infer"],
-    users_of_cublas: &["ops_infer"],
-};
-
-const CUDNN_9: Layout = Layout {
-    needed: &["graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled", "engines_runtime_compiled"],
-    optional: &["engines_tensor_ir", "ext"],
-    kernels: &["ops", "engines_precompiled"],
-    users_of_cublas: &["adv", "engines_precompiled"],
-};
+use super::mixes::ONE_INSTALL;
+use crate::provider::Library;
+use crate::run::Launcher;
+use crate::toolkit::{Layout, Loader, names_in};
 
 pub(super) fn examine(cudnn: &mut Installed, loader: &Loader, findings: &mut Vec<Finding>) {
     let main = PathBuf::from(&cudnn.path);
-    let (major, layout) = match cudnn.version.as_deref().or(version_in_name(&main)).and_then(major_minor) {
-        Some((8, _)) => (8, CUDNN_8),
-        Some((9, _)) => (9, CUDNN_9),
-        _ => return,
-    };
+    let Some((major, _)) = cudnn.version.as_deref().or(version_in_name(&main)).and_then(major_minor) else { return };
+    let Some(layout) = Layout::of(major) else { return };
     let name = |part: &&str| format!("libcudnn_{part}.so.{major}");
-    let files = |parts: &[&str]| -> Vec<PathBuf> {
-        parts.iter().filter_map(|part| loader.for_workers(&name(part))).map(|file| real(&file)).collect()
-    };
-    cudnn.kernels = files(layout.kernels);
-    cudnn.cuda = files(layout.users_of_cublas).iter().find_map(|file| cublas_major(file)).map(|major| (major, 0));
+    cudnn.kernels =
+        layout.kernels.iter().filter_map(|part| loader.for_workers(&name(part))).map(|it| real(&it)).collect();
 
     let missing: Vec<String> = layout.needed.iter().map(name).filter(|it| loader.for_workers(it).is_none()).collect();
     // A double is all in one file.
@@ -71,7 +42,7 @@ pub(super) fn examine(cudnn: &mut Installed, loader: &Loader, findings: &mut Vec
         let is_loaded = |part: &str| {
             let askers = [Some(main.clone()), find(&core)].into_iter().flatten();
             layout.needed.contains(&part)
-                || askers.filter_map(|it| text(&it)).any(|it| it.contains(&format!("libcudnn_{part}.")))
+                || askers.filter_map(|it| names_in(&it)).any(|it| it.contains(&format!("libcudnn_{part}.")))
         };
         for part in layout.needed.iter().chain(layout.optional) {
             // cuDNN tries the name with its whole version first.
@@ -95,27 +66,29 @@ pub(super) fn examine(cudnn: &mut Installed, loader: &Loader, findings: &mut Vec
     }));
 }
 
-pub(super) fn lacks_its_cublas(all: &[Installed], loader: &Loader) -> Option<Finding> {
-    let named = |name| all.iter().find(|library| library.name == name);
-    let cudnn = named("cudnn")?;
-    let (major, _) = cudnn.cuda?;
-    let needed = format!("{CUBLAS_LT}{major}");
-    // A wheel's RUNPATH leads to the wheels beside it.
-    let folders = ["../../cublas/lib", "../../cu13/lib"].map(|it| Path::new(&cudnn.path).with_file_name(it));
-    let has_it = loader.for_workers(&needed).is_some() || folders.iter().any(|folder| folder.join(&needed).is_file());
-    let built = format!("{} is built for CUDA {major}", cudnn.title());
-    let cure = format!("Install cuBLAS {major}, or the cuDNN that is built for the CUDA version of your cuBLAS.");
-    match named("cublas").filter(|cublas| cublas.cuda.is_some_and(|(other, _)| other != major)) {
-        Some(cublas) => {
-            let (level, end) =
-                if has_it { (Level::Warning, "loads another") } else { (Level::Error, "cannot find its") };
-            let message =
-                format!("mixed versions: {built}, but cuBLAS is {}, so cuDNN {end} {needed}", cublas.version.as_ref()?);
-            Some(level.finding("mixed_versions", message, cure))
-        }
-        None => (!has_it)
-            .then(|| Level::Error.finding("missing_part", format!("{built}, and {needed} was not found"), cure)),
+/// cuDNN needs the cuBLASLt and the NVRTC of the CUDA that it was built for.
+pub(super) fn companions(all: &[Installed], launcher: &Launcher) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (library, flaw) in launcher.flaws_of_cudnn().into_iter().filter(|(library, _)| *library != Library::Cudnn) {
+        let effect = if library == Library::Nvrtc { "it would have fewer engines" } else { "it would abort" };
+        let message = format!("{}; {effect}, so its tests cannot run", flaw.message);
+        let cure = format!("Install it with `pip install {}`.", flaw.package.unwrap_or_default());
+        findings.push(Level::Error.finding("missing_part", message, cure));
     }
+    findings.extend(other_cublas(all));
+    findings
+}
+
+fn other_cublas(all: &[Installed]) -> Option<Finding> {
+    let named = |name| all.iter().find(|library| library.name == name);
+    let (cudnn, cublas) = (named("cudnn")?, named("cublas")?);
+    let (major, version) = (cudnn.cuda?.0, cublas.version.as_ref()?);
+    let message = format!(
+        "mixed versions: {} is built for CUDA {major}, but cuBLAS is {version}, so cuDNN needs another cuBLASLt",
+        cudnn.title()
+    );
+    let cure = format!("Install cuBLAS {major}, or the cuDNN that is built for the CUDA version of your cuBLAS.");
+    (cublas.cuda?.0 != major).then(|| Level::Warning.finding("mixed_versions", message, cure))
 }
 
 /// From the file's own stamp, its name, or the stamp of the `core` sub-library that was installed with it.
@@ -138,17 +111,4 @@ fn stamp(file: &Path) -> Option<String> {
         [patch, minor, major @ (8 | 9), 0] => Some(format!("{major}.{minor}.{patch}")),
         _ => None,
     }
-}
-
-fn cublas_major(file: &Path) -> Option<u32> {
-    let text = text(file)?;
-    text.split(CUBLAS_LT).skip(1).find_map(|rest| rest.split('\0').next()?.parse().ok())
-}
-
-/// Where a library keeps the names of those that it links to or opens.
-fn text(file: &Path) -> Option<String> {
-    let cache = ReadCache::new(File::open(file).ok()?);
-    let elf = object::File::parse(&cache).ok()?;
-    let sections = [".dynstr", ".rodata"].into_iter().filter_map(|name| elf.section_by_name(name)?.data().ok());
-    Some(sections.map(String::from_utf8_lossy).collect())
 }

@@ -62,21 +62,21 @@ pub(super) fn examine(
 fn unusable(error: &MachineError) -> Finding {
     let emulate = "--emulate sm_90 examines an emulated device instead.";
     match error {
-        MachineError::NoDriver { hardware: Some(hardware) } => Finding::stopping(
+        MachineError::NoDriver { hardware: Some(hardware) } => Level::Error.finding(
             "no_driver",
             format!("this machine has NVIDIA hardware ({hardware}), but no driver: libcuda.so.1 was not found"),
             format!("Install NVIDIA's driver, or give this container access to it (docker run --gpus all). {emulate}"),
         ),
-        MachineError::NoDriver { hardware: None } => Finding::stopping(
+        MachineError::NoDriver { hardware: None } | MachineError::GpuWanted { .. } => Level::Error.finding(
             "no_driver",
-            "no NVIDIA driver (libcuda.so.1 was not found) and no NVIDIA GPU, so a run here would be emulated",
+            "no NVIDIA driver (libcuda.so.1 was not found) and no NVIDIA GPU, so a run here can only be emulated",
             format!("Use a machine with a GPU and its driver, and in a container pass --gpus all. {emulate}"),
         ),
         MachineError::Driver { cause, cure } => {
-            Finding::stopping("driver", format!("the CUDA driver is not usable: {cause}"), cure)
+            Level::Error.finding("driver", format!("the CUDA driver is not usable: {cause}"), cure)
         }
         MachineError::NotVisible { .. } => {
-            Finding::stopping("device", error.to_string(), "Name one of those, or widen CUDA_VISIBLE_DEVICES.")
+            Level::Error.finding("device", error.to_string(), "Name one of those, or widen CUDA_VISIBLE_DEVICES.")
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Variables that change what CUDA does, and stubs on the library path.
 
 use super::finding::{Finding, Level};
-use super::mixes::library_path;
 use crate::results::steering_variables;
+use crate::toolkit::library_path;
 
 /// A variable, the value at which it changes nothing, and what any other does.
 const STEERING: [(&str, Option<&str>, Level, &str); 12] = [

@@ -9,7 +9,7 @@ pub(super) enum Level {
     Note,
     /// Some programs will fail, be slow or behave oddly.
     Warning,
-    /// Something does not work.
+    /// Something does not work, so the doctor exits with 3.
     Error,
 }
 
@@ -20,18 +20,10 @@ pub(super) struct Finding {
     pub kind: &'static str,
     pub message: String,
     pub cure: String,
-    #[serde(skip)]
-    pub stops_runs: bool,
 }
 
 impl Level {
     pub(super) fn finding(self, kind: &'static str, message: impl Into<String>, cure: impl Into<String>) -> Finding {
-        Finding { level: self, kind, message: message.into(), cure: cure.into(), stops_runs: false }
-    }
-}
-
-impl Finding {
-    pub(super) fn stopping(kind: &'static str, message: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { stops_runs: true, ..Level::Error.finding(kind, message, cure) }
+        Finding { level: self, kind, message: message.into(), cure: cure.into() }
     }
 }

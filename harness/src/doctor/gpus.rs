@@ -51,7 +51,7 @@ pub(super) fn examine(
     let mut gpus: Vec<Gpu> = machine.devices.iter().map(|it| describe(it, machine, monitor, findings)).collect();
     let run = trial::run(examination, machine, tests).unwrap_or_else(|error| {
         let message = format!("no kernel was tried, because a temporary folder cannot be written: {error}");
-        findings.push(Finding::stopping("kernel", message, "Point TMPDIR to a folder that can be written."));
+        findings.push(Level::Error.finding("kernel", message, "Point TMPDIR to a folder that can be written."));
         Run::default()
     });
     for (gpu, device) in gpus.iter_mut().zip(&machine.devices) {
@@ -68,7 +68,7 @@ pub(super) fn examine(
     let unmet: Vec<String> = examination.requirements.iter().filter_map(|it| it.unmet_before(machine, tests)).collect();
     let cure = "Use a machine that meets it, or mend what the other findings name.";
     findings.extend(
-        if unmet.is_empty() { run.unmet } else { unmet }.iter().map(|it| Finding::stopping("require", it, cure)),
+        if unmet.is_empty() { run.unmet } else { unmet }.iter().map(|it| Level::Error.finding("require", it, cure)),
     );
     gpus
 }
@@ -136,10 +136,12 @@ fn failed(device: &Device, result: &TestResult) -> Finding {
         _ => reset,
     };
     match &device.broken {
-        Some(stop) => Finding::stopping("gpu_broken", format!("{id} cannot be initialised: {}", stop.message), cure),
-        None => {
-            Finding::stopping("kernel", format!("the small {} test did not pass on {id}: {message}", result.case), cure)
-        }
+        Some(stop) => Level::Error.finding("gpu_broken", format!("{id} cannot be initialised: {}", stop.message), cure),
+        None => Level::Error.finding(
+            "kernel",
+            format!("the small {} test did not pass on {id}: {message}", result.case),
+            cure,
+        ),
     }
 }
 

@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::coverage::Coverage;
 use super::finding::{Finding, Level};
-use super::mixes::{self, Loader};
-use super::{Examination, cudnn};
+use super::gpus::Gpu;
+use super::{Examination, cudnn, mixes};
 use crate::provider::Library;
 use crate::run::is_double;
+use crate::toolkit::Loader;
 
 #[derive(Serialize)]
 pub(super) struct Installed {
@@ -59,18 +60,17 @@ impl Installed {
             let message = format!("{} does not load: {}: {reason}", installed.title(), installed.path);
             let cure =
                 "Reinstall it whole, with the libraries that it needs, or choose another install with --toolkit.";
-            let finding = Level::Error.finding("library_broken", message, cure);
-            findings.push(Finding { stops_runs: examination.toolkit_was_named, ..finding });
+            findings.push(Level::Error.finding("library_broken", message, cure));
         }
         installed
     }
 }
 
-pub(super) fn examine(examination: &Examination, findings: &mut Vec<Finding>) -> Vec<Installed> {
-    let (loader, mut all) = (Loader::new(examination.launcher), Vec::new());
+pub(super) fn examine(examination: &Examination, gpus: &[Gpu], findings: &mut Vec<Finding>) -> Vec<Installed> {
+    let (loader, mut all) = (Loader::new(examination.launcher.library_folder.as_deref()), Vec::new());
     for library in Library::ALL {
         let Some(found) = examination.launcher.libraries.get(&library) else {
-            findings.push(absent(library));
+            findings.push(absent(library, examination, gpus));
             continue;
         };
         let mut installed = Installed::load(library.name(), &found.link, examination, findings);
@@ -89,7 +89,10 @@ pub(super) fn examine(examination: &Examination, findings: &mut Vec<Finding>) ->
         }
         let mut companion = None;
         match library {
-            Library::Cudnn => cudnn::examine(&mut installed, &loader, findings),
+            Library::Cudnn => {
+                installed.cuda = found.cuda.map(|major| (major, 0));
+                cudnn::examine(&mut installed, &loader, findings);
+            }
             Library::Cublas => {
                 let name = mixes::lt_name(&found.path);
                 let file = loader.for_workers(&name).or_else(|| loader.for_workers("libcublasLt.so"));
@@ -100,16 +103,22 @@ pub(super) fn examine(examination: &Examination, findings: &mut Vec<Finding>) ->
         }
         all.extend([installed].into_iter().chain(companion));
     }
-    findings.extend(cudnn::lacks_its_cublas(&all, &loader));
+    findings.extend(cudnn::companions(&all, examination.launcher));
     all
 }
 
-fn absent(library: Library) -> Finding {
-    let package = if library == Library::Nvrtc { "cuda-nvrtc" } else { library.name() };
-    Level::Note.finding(
+fn absent(library: Library, examination: &Examination, gpus: &[Gpu]) -> Finding {
+    let (driver, arch) = gpus.first().map_or(("", ""), |gpu| (&gpu.driver, &gpu.arch));
+    let package = examination.launcher.package_of(library, driver, arch);
+    let (level, effect) = if gpus.iter().all(|gpu| gpu.emulated) {
+        (Level::Note, "its tests are skipped")
+    } else {
+        (Level::Warning, "a run that selects its tests exits with 3")
+    };
+    level.finding(
         "library_absent",
-        format!("{library} was not found, so its tests are skipped"),
-        format!("Install it, as with `pip install nvidia-{package}-cu12`, or name its folder with --toolkit."),
+        format!("{library} was not found, so {effect}"),
+        format!("Install it, as with `pip install {package}`, or name its folder with --toolkit."),
     )
 }
 

@@ -1,49 +1,15 @@
 //! Parts of a library that come from different installs, or are missing.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use super::Examination;
 use super::finding::{Finding, Level};
 use super::libraries::{Installed, major_minor, real, version_in_name};
 use crate::inspect;
-use crate::run::Launcher;
-use crate::toolkit::system_folders;
+use crate::toolkit::Loader;
 
 pub(super) const ONE_INSTALL: &str =
     "Reinstall it so that all parts come from one release, and take other installs off LD_LIBRARY_PATH.";
-
-/// Which file the dynamic loader takes for a name.
-pub(super) struct Loader {
-    /// The links to the install that the harness chose.
-    pub chosen: Vec<PathBuf>,
-    pub library_path: Vec<PathBuf>,
-    pub system: Vec<PathBuf>,
-}
-
-impl Loader {
-    pub(super) fn new(launcher: &Launcher) -> Self {
-        let chosen = launcher.library_folder.iter().cloned().collect();
-        Self { chosen, library_path: library_path(), system: system_folders() }
-    }
-
-    pub(super) fn for_workers(&self, name: &str) -> Option<PathBuf> {
-        first(name, [&self.chosen, &self.library_path, &self.system])
-    }
-
-    /// For any other program that uses the same install, such as PyTorch. `LD_LIBRARY_PATH` beats a library's RUNPATH.
-    pub(super) fn for_programs(&self, name: &str) -> Option<PathBuf> {
-        first(name, [&self.library_path, &self.chosen, &self.system])
-    }
-}
-
-pub(super) fn library_path() -> Vec<PathBuf> {
-    env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty()).iter().flat_map(env::split_paths).collect()
-}
-
-fn first(name: &str, folders: [&[PathBuf]; 3]) -> Option<PathBuf> {
-    folders.into_iter().flatten().map(|folder| folder.join(name)).find(|file| file.is_file())
-}
 
 /// The name under which this libcublas asks for its other half.
 pub(super) fn lt_name(cublas: &Path) -> String {

@@ -20,17 +20,16 @@ use std::time::Duration;
 use serde::Serialize;
 
 use self::driver::Driver;
-use self::finding::Finding;
+use self::finding::{Finding, Level};
 use self::gpus::Gpu;
 use self::libraries::Installed;
+use crate::run::host::{self, Needs};
 use crate::run::{Launcher, Limits, Machine, Monitor, Requirement};
 use crate::toolkit::Toolkit;
 
 pub(crate) struct Examination<'a> {
     pub launcher: &'a Launcher,
     pub toolkit: Option<&'a Toolkit>,
-    /// A run refuses a broken library from `--toolkit`, and only skips the tests of one that it found by itself.
-    pub toolkit_was_named: bool,
     /// `--device`
     pub wanted: &'a [String],
     pub requirements: &'a [Requirement],
@@ -42,7 +41,7 @@ pub(crate) struct Examination<'a> {
 
 #[derive(Serialize)]
 pub(crate) struct Report {
-    /// Whether the small kernel passed on every device, and nothing would make a run exit with 3.
+    /// Whether the small kernel passed on every device, and no finding is an error.
     pub tests_can_run: bool,
     emulated: bool,
     driver: Driver,
@@ -70,15 +69,23 @@ impl Examination<'_> {
             Err(_) => gpus::listed(monitor.as_ref().ok()),
         };
         profiles::save(self, &mut devices, &mut findings);
-        let mut libraries = libraries::examine(self, &mut findings);
+        let mut libraries = libraries::examine(self, &devices, &mut findings);
         coverage::examine(&mut libraries, &devices, &mut findings);
         driver::compare(&driver, &devices, &libraries, &mut findings);
+        if findings.iter().any(|finding| finding.level == Level::Error) {
+            host::examine(Needs::COMMAND);
+        }
+        if let Some(shortage) = host::shortage() {
+            // No worker has run since, so the other errors may be mere effects of this one.
+            findings.retain(|finding| finding.level != Level::Error);
+            findings.push(Level::Error.finding("host", shortage, "Mend that, and run the doctor again."));
+        }
         environment::examine(&mut findings);
 
         findings.sort_by_key(|finding| Reverse(finding.level));
         let all_passed = !devices.is_empty() && devices.iter().all(Gpu::passed);
         Report {
-            tests_can_run: all_passed && !findings.iter().any(|finding| finding.stops_runs),
+            tests_can_run: all_passed && !findings.iter().any(|finding| finding.level == Level::Error),
             emulated: !self.launcher.emulate.is_empty(),
             driver,
             devices,

@@ -49,12 +49,12 @@ impl Display for Report {
 impl Report {
     fn conclusion(&self) -> String {
         let passed: Vec<&str> = self.devices.iter().filter(|it| it.passed()).map(|it| it.id.as_str()).collect();
-        let has_errors = self.findings.iter().any(|finding| finding.level == Level::Error);
         let verdict = match (self.tests_can_run, passed.join(", ")) {
-            (true, passed) if has_errors => format!("Tests can run on {passed}, but some will meet the errors above."),
             (true, passed) => format!("Tests can run on {passed}."),
             (false, passed) if passed.is_empty() => "Tests cannot run on a GPU.".to_owned(),
-            (false, passed) => format!("Tests cannot run as asked. The small kernel passed on {passed}."),
+            (false, passed) => format!(
+                "Tests cannot run as asked until the errors above are mended. The small kernel passed on {passed}."
+            ),
         };
         let emulated = " The devices are emulated, so this says nothing about any physical GPU.";
         verdict + if self.emulated { emulated } else { "" }

@@ -95,6 +95,11 @@ pub(crate) trait Operation: Send + Sync {
         None
     }
 
+    /// The bytes that it allocates beside its tensors and workspace, on a device with this much memory.
+    fn held_bytes(&self, _device_memory: u64) -> u64 {
+        0
+    }
+
     /// Whether there is a kernel to compile, or to replace with the user's.
     fn runs_a_kernel(&self) -> bool {
         true

@@ -11,7 +11,7 @@ use crate::case::{Reader, VersionRange};
 use crate::inspect::{self, Support};
 use crate::provider::Library;
 use crate::results::{self, Device, Kind, Run};
-use crate::run::{DryRun, Launcher};
+use crate::run::{DryRun, Launcher, Stop};
 
 const LOADING: Duration = Duration::from_secs(120);
 const CURE: &str =
@@ -33,6 +33,12 @@ pub(super) fn versions(launcher: &Launcher) -> Result<BTreeMap<Library, String>,
     if cudnn.is_double {
         return Err(format!("{path} is a test double, and not NVIDIA's cuDNN. {CURE}"));
     }
+    // Its plans would look like refusals, or like another choice.
+    if let Some((_, flaw)) = launcher.flaws_of_cudnn().first() {
+        let install =
+            flaw.package.as_ref().map(|it| format!(" Install it with `pip install {it}`.")).unwrap_or_default();
+        return Err(format!("cuDNN {version} cannot plan here: {}.{install}\n{CURE}", flaw.message));
+    }
     let others = launcher.libraries.iter().filter(|(library, _)| **library != Library::Cudnn);
     let others = others.filter_map(|(&library, it)| Some((library, launcher.library_version(&it.link, LOADING).ok()?)));
     Ok(others.chain([(Library::Cudnn, version)]).collect())
@@ -40,10 +46,12 @@ pub(super) fn versions(launcher: &Launcher) -> Result<BTreeMap<Library, String>,
 
 /// A broken install or profile would otherwise fail every problem, as if cuDNN had a fault.
 /// Gives the profile as cuDNN hands it back.
-pub(super) fn try_out(dry_run: &mut DryRun, version: &str) -> Result<Option<Value>, String> {
+/// `control` has another GPU's profile. If that plans, the install is whole, and a crash is cuDNN's own fault.
+pub(super) fn try_out(dry_run: &mut DryRun, mut control: DryRun, version: &str) -> Result<Option<Value>, String> {
     let canary = Reader::default().read_text(Path::new("plan.yaml"), CANARY.to_owned()).map_err(|it| it.to_string())?;
     let broken =
         |why: &str| format!("cuDNN {version} cannot plan here: {why}\n{CURE} `harness doctor` checks an install.");
+    let mut is_own_crash = |stop: &Stop| stop.kind == Kind::Crash && control.plans(&canary[0]).is_ok();
     let properties = match dry_run.reread_profile() {
         // An architecture that this release has dropped, or does not know yet, makes each problem a skip.
         Err(stop) if stop.cause.as_ref().is_some_and(|it| it.contains("ARCH_MISMATCH")) => return Ok(None),
@@ -53,11 +61,12 @@ pub(super) fn try_out(dry_run: &mut DryRun, version: &str) -> Result<Option<Valu
                 stop.message
             ));
         }
+        Err(stop) if is_own_crash(&stop) => return Ok(None),
         Err(stop) => return Err(broken(&stop.message)),
         Ok(json) => serde_json::from_str(&json).ok(),
     };
     match dry_run.plans(&canary[0]) {
-        Err(stop) if stop.kind != Kind::Unsupported => Err(broken(&stop.message)),
+        Err(stop) if stop.kind != Kind::Unsupported && !is_own_crash(&stop) => Err(broken(&stop.message)),
         _ => Ok(properties),
     }
 }
@@ -75,10 +84,6 @@ pub(super) fn loaded(launcher: &Launcher, dry_runs: Vec<DryRun>) -> Result<Vec<r
 pub(super) fn warnings(launcher: &Launcher, versions: &BTreeMap<Library, String>, profile: &Profile) -> Vec<String> {
     let (cudnn, arch) = (&versions[&Library::Cudnn], profile.arch);
     let mut warnings = Vec::from_iter(profile.warning.clone());
-    if !versions.contains_key(&Library::Nvrtc) {
-        let risk = "engines that are compiled at run time may be missing, and the first choice may differ";
-        warnings.push(format!("no usable NVRTC was found, so {risk}"));
-    }
     let folder = launcher.library_folder.clone().unwrap_or_default();
     let mut codes = Vec::new();
     for file in KERNELS.map(|name| folder.join(name)) {

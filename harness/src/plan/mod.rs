@@ -39,7 +39,9 @@ impl Planning<'_> {
         })?;
         let start = || DryRun::new(self.launcher, &no_device, &self.profile.json);
         let mut dry_runs = vec![start()];
-        let properties = library::try_out(&mut dry_runs[0], &cudnn)?;
+        let other = Profile::shipped(if self.profile.arch == 80 { "sm_90" } else { "sm_80" })?;
+        let control = DryRun::new(self.launcher, &no_device, &other.json);
+        let properties = library::try_out(&mut dry_runs[0], control, &cudnn)?;
 
         let subjects = subject::subjects(tests);
         let problems: Vec<&[Subject]> = subjects.chunk_by(|one, other| one.problem == other.problem).collect();

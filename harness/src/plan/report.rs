@@ -77,6 +77,11 @@ impl Report {
         self.with(status).count()
     }
 
+    /// Why the first problem that lacked a library could not be planned.
+    pub(crate) fn unavailable(&self) -> Option<&str> {
+        self.plans.iter().find(|plan| plan.kind == Some(Kind::Unavailable))?.message.as_deref()
+    }
+
     fn with(&self, status: Status) -> impl Iterator<Item = &Plan> {
         self.plans.iter().filter(move |plan| plan.status == status)
     }

@@ -124,7 +124,8 @@ impl<'a> Job<'a> {
     fn cached(&self, cache: &str, make: impl FnOnce() -> Result<Entry>) -> Result<Entry> {
         let Unit { source, folder, include_folders, headers, .. } = self.unit;
         let folders = (folder, include_folders, toolkit_folders());
-        let key = format!("{:?}", (&self.compiler.version, source, folders, headers, &self.options, STANDARD_HEADERS));
+        let options = (&self.options, env::var_os("NVRTC_APPEND_FLAGS"));
+        let key = format!("{:?}", (&self.compiler.version, source, folders, headers, options, STANDARD_HEADERS));
         let path = cache_folder(cache).map(|folder| folder.join(format!("{:032x}", xxh3_128(key.as_bytes()))));
         if let Some(entry) = path.as_deref().and_then(Entry::read) {
             return Ok(entry);

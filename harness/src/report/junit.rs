@@ -251,9 +251,10 @@ mod tests {
         let documents: Vec<String> = documents(&run, 3000).map(Result::unwrap).collect();
         assert!(documents.len() > 1 && documents.iter().all(|xml| xml.len() <= 3000));
         assert_eq!(all(&documents[0], "failure", "type"), ["mismatch"]);
-        assert_eq!(documents.iter().flat_map(|xml| all(xml, "testcase", "name")).count(), 100);
+        // The run as a whole is one more, since most of its devices have no result.
+        assert_eq!(documents.iter().flat_map(|xml| all(xml, "testcase", "name")).count(), 101);
         let counts = documents.iter().flat_map(|xml| all(xml, "testsuite", "tests"));
-        assert_eq!(counts.map(|count| count.parse::<usize>().unwrap()).sum::<usize>(), 100);
+        assert_eq!(counts.map(|count| count.parse::<usize>().unwrap()).sum::<usize>(), 101);
     }
 
     #[test]

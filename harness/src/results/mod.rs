@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::effort::Effort;
 pub(crate) use self::kind::{Check, Kind, Status};
 use self::shared::Shared;
+pub(crate) use self::shortcomings::{Lack, cuda_of_driver, pip_package};
 pub(crate) use self::variables::steering_variables;
 
 /// The version of `results.json` and of the journal. Fields may be added within a version.
@@ -206,6 +207,12 @@ pub(crate) struct TestResult {
     /// In `async` and `concurrent`: whether the gate held, so that stray work would have shown and streams overlapped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ordering_tested: Option<bool>,
+    /// Whether its case is `cold`, which has no gate by design.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cold: bool,
+    /// In an `unavailable` skip: what is missing, if that was known before the test ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<Box<Lack>>,
     /// In a case with `steps`, `checksum` if any step had that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,

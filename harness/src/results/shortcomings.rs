@@ -1,20 +1,120 @@
 //! Why a run is not green although no test failed.
 
-use super::{Run, Status};
+mod library;
+
+use std::collections::{BTreeSet, HashMap};
+
+pub(crate) use self::library::{Lack, cuda_of_driver, pip_package};
+use super::{Device, Kind, Run, Status, TestResult};
+
+const MOST_DEVICES_NAMED: usize = 16;
+
+/// The results of each device, by its id.
+type ByDevice<'a> = HashMap<&'a str, Vec<&'a TestResult>>;
 
 impl Run {
     /// Why the run is not green even where no test failed.
     pub(crate) fn shortcomings(&self) -> Vec<String> {
-        let idle = self.count(Status::Pass) + self.count(Status::Fail) == 0;
-        let own = [
-            (!self.complete).then_some("the run did not finish"),
-            idle.then_some(match self.shard.filter(|_| self.complete && self.results.is_empty()) {
-                Some(_) => {
-                    "this shard is empty, since there are more shards than problems; `harness merge` accepts that"
+        let mut found = self.unmet.clone();
+        if !self.complete {
+            found.push("the run did not finish".to_owned());
+        }
+        let is_idle = self.count(Status::Pass) + self.count(Status::Fail) == 0;
+        if is_idle && self.shard.is_some() && self.complete && self.results.is_empty() {
+            let empty = "this shard is empty, since there are more shards than problems; `harness merge` accepts that";
+            found.push(empty.to_owned());
+        } else if is_idle {
+            found.push("no test passed, so the run proves nothing".to_owned());
+        }
+
+        let mut by_device: ByDevice = self.devices.iter().map(|device| (device.id.as_str(), Vec::new())).collect();
+        for result in &self.results {
+            by_device.entry(&result.device).or_default().push(result);
+        }
+        // What holds for several devices is said once.
+        let mut of_devices: Vec<(String, Vec<&str>)> = Vec::new();
+        for device in &self.devices {
+            let results = &by_device[device.id.as_str()];
+            let mut gaps = library::untested(device, results);
+            // The tests that an unfinished run lacks might have filled these.
+            if self.complete && !is_idle {
+                gaps.extend(self.nothing_passed(device, &by_device));
+                gaps.extend(ordering_untested(results));
+            }
+            for gap in gaps {
+                match of_devices.iter_mut().find(|(known, _)| *known == gap) {
+                    Some((_, ids)) => ids.push(&device.id),
+                    None => of_devices.push((gap, vec![&device.id])),
                 }
-                None => "no test passed, so the run proves nothing",
-            }),
-        ];
-        self.unmet.iter().cloned().chain(own.into_iter().flatten().map(str::to_owned)).collect()
+            }
+        }
+        found.extend(of_devices.iter().map(|(gap, ids)| format!("on {}, {gap}", listed(ids))));
+        found
     }
+
+    /// A device with a failure is left to that failure, which already keeps the run from being green.
+    fn nothing_passed(&self, device: &Device, by_device: &ByDevice) -> Option<String> {
+        let results = &by_device[device.id.as_str()];
+        if is_accounted_for(results) {
+            return None;
+        }
+        if results.iter().any(|result| result.status == Status::KnownFailure) {
+            let cure = "Mend the GPU, or leave it out with --device";
+            return Some(format!("no test passed, and every failure is a known one. {cure}"));
+        }
+        if self.has_only_some_shards(device) {
+            // Its share may hold nothing that it can run, so the merge judges all GPUs of its model together.
+            let model = self.devices.iter().filter(|it| (&it.name, &it.arch) == (&device.name, &device.arch));
+            let together: Vec<&TestResult> = model.flat_map(|it| &by_device[it.id.as_str()]).copied().collect();
+            if self.parts.is_empty() || is_accounted_for(&together) {
+                return None;
+            }
+        }
+        let kinds: BTreeSet<String> = results.iter().filter_map(|it| Some(it.kind?.to_string())).collect();
+        let why = if kinds.is_empty() {
+            "it has no result".to_owned()
+        } else {
+            format!("all were skipped as {}", Vec::from_iter(kinds).join(" or "))
+        };
+        Some(format!(
+            "no test passed: {why}. Select tests that it can run, rule it out with the cases' `requires`, \
+             or leave it out with --device"
+        ))
+    }
+
+    fn has_only_some_shards(&self, device: &Device) -> bool {
+        let parts = self.parts.iter().filter(|part| part.devices.contains(&device.id));
+        let shards: BTreeSet<_> =
+            if self.parts.is_empty() { [self.shard].into() } else { parts.map(|part| part.shard).collect() };
+        shards.iter().all(|shard| shard.is_some_and(|shard| shard.count > shards.len()))
+    }
+}
+
+/// A fleet may have thousands of devices.
+fn listed(ids: &[&str]) -> String {
+    match ids.split_at_checked(MOST_DEVICES_NAMED) {
+        Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => ids.join(", "),
+    }
+}
+
+/// Whether a test passed or failed, or else the cases themselves rule all of them out.
+fn is_accounted_for(results: &[&TestResult]) -> bool {
+    let is_ruled_out = !results.is_empty() && results.iter().all(|result| result.kind == Some(Kind::Requires));
+    is_ruled_out || results.iter().any(|result| matches!(result.status, Status::Pass | Status::Fail))
+}
+
+/// A pass in `async` or `concurrent` says no more than one in `sync` unless the gate held.
+fn ordering_untested(results: &[&TestResult]) -> Option<String> {
+    if results.iter().any(|result| result.ordering_tested == Some(true)) {
+        return None;
+    }
+    let is_hollow = |it: &&&TestResult| it.status == Status::Pass && it.ordering_tested == Some(false) && !it.cold;
+    let example = results.iter().find(is_hollow)?;
+    Some(format!(
+        "ordering could never be tested: no gate held in `async` or `concurrent`. The notes of {} say why. \
+         Remove what makes launches wait, such as a profiler or CUDA_LAUNCH_BLOCKING in a case's `env`, \
+         or leave those modes out with `--skip ::async --skip ::concurrent`",
+        example.id
+    ))
 }

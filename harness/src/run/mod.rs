@@ -18,11 +18,13 @@ mod supervisor;
 mod worker;
 
 pub(crate) use self::dry_run::{DryRun, NoDevice, Stop};
-pub(crate) use self::machine::{Device, Machine, MachineError, kernel_driver, known_stop, nvidia_hardware};
+pub(crate) use self::machine::{
+    Device, Machine, MachineError, gpu_wish_of_environment, host, kernel_driver, known_stop, nvidia_hardware,
+};
 pub(crate) use self::monitor::Monitor;
 pub(crate) use self::occupancy::{Occupancy, show_bytes};
 pub(crate) use self::peers::peers_of;
-pub(crate) use self::process::{FoundLibrary, Interrupt, Launcher, WORKER_COMMAND};
+pub(crate) use self::process::{FoundLibrary, Interrupt, Launcher, Need, WORKER_COMMAND};
 pub(crate) use self::promise::{Promise, Promises, major_in_name, versions_agree};
 pub(crate) use self::require::Requirement;
 pub(crate) use self::skip::{Limits, half_of_host_memory};

@@ -18,8 +18,8 @@ use emulator::DeviceSpec;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::Promises;
 use super::protocol::{self, ChunkOf, Event, Mark, Reply, Request, Stop};
+use super::{Promises, host};
 use crate::provider::{INCLUDE_PATH, Library};
 use crate::results::Kind;
 
@@ -55,6 +55,20 @@ pub(crate) struct FoundLibrary {
     pub link: PathBuf,
     pub path: PathBuf,
     pub is_double: bool,
+    /// For cuDNN: the major version of CUDA that it was built for, if its files say.
+    pub cuda: Option<u32>,
+    /// For cuDNN: the files that it loads when it is used.
+    pub needs: Vec<Need>,
+}
+
+/// A file that a library opens by name.
+#[derive(Clone, Debug)]
+pub(crate) struct Need {
+    /// The library that the file is part of.
+    pub library: Library,
+    pub name: String,
+    /// What a worker gets for that name, if anything.
+    pub file: Option<PathBuf>,
 }
 
 /// What all workers of a run start with.
@@ -95,6 +109,7 @@ impl Launcher {
     /// All that the worker prints is appended to `log`. `configure` has the last word on its environment.
     pub(super) fn start(&self, log: &File, configure: impl FnOnce(&mut Command)) -> Result<Worker, Stop> {
         self.try_start(log, configure)
+            .inspect_err(host::note)
             .map_err(|error| Stop::fail(Kind::Crash, format!("cannot start a worker: {error}")))
     }
 
@@ -146,7 +161,8 @@ impl Launcher {
 }
 
 pub(super) fn memory_file(name: &str) -> io::Result<File> {
-    Ok(rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC)?.into())
+    let made = rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC);
+    made.map(File::from).map_err(io::Error::from).inspect_err(host::note)
 }
 
 impl Worker {
@@ -189,6 +205,9 @@ impl Worker {
         loop {
             if self.interrupt.signal().is_some() {
                 return Err(Stop::fail(Kind::NotRun, "the run was interrupted"));
+            }
+            if let Some(shortage) = host::shortage() {
+                return Err(Stop::fail(Kind::NotRun, shortage));
             }
             if self.waited > timeout {
                 return Err(Stop::fail(Kind::Timeout, format!("no result within {} s", timeout.as_secs_f64())));

@@ -84,6 +84,7 @@ pub(super) struct Found {
     pub arch: u32,
     pub memory: u64,
     pub under_mps: bool,
+    pub integrated: bool,
     pub driver: String,
 }
 

@@ -41,7 +41,12 @@ pub(super) fn cannot_run(test: &Test, device: &Device, machine: &Machine, limits
             Some(if test.case.expect.supported { expected_support(stop) } else { stop })
         })
     };
-    unmet_requirement(test, device, machine, limits)
+    // A case that requires some version of the library that it tests does not excuse a GPU that lacks the library.
+    let is_required =
+        |library: &Library| !device.record.emulated && test.case.requires.libraries().any(|it| it == *library);
+    let lacking = test.libraries().filter(is_required).find_map(|library| unusable(library, device, machine));
+    lacking
+        .or_else(|| unmet_requirement(test, device, machine, limits))
         .or_else(|| test.libraries().find_map(|library| unusable(library, device, machine)))
         .or_else(unsupported)
 }
@@ -66,9 +71,19 @@ fn unmet_requirement(test: &Test, device: &Device, machine: &Machine, limits: Li
     let is_alone = test.case.sees_all_gpus && device.record.uuid.starts_with("MIG-");
     let unmet = unmet
         .or_else(|| peers::lacks_peer(test, device, machine))
+        .or_else(|| overdraws_host(test, device))
         .or_else(|| is_alone.then(|| "the case is to see all GPUs, and a MIG instance sees none other".to_owned()));
     let mps = "the case faults on purpose, which under MPS hits every client (--faults-under-mps runs it)";
     unmet.or_else(|| endangers_others.then(|| mps.to_owned())).map(|message| Stop::skip(Kind::Requires, message))
+}
+
+/// Such a request can succeed, or take all of the host's memory before it is refused.
+fn overdraws_host(test: &Test, device: &Device) -> Option<String> {
+    let total = device.record.memory;
+    let held = test.steps.iter().map(|step| u128::from(step.problem.operation.held_bytes(total))).sum::<u128>();
+    let message =
+        "the case allocates more than the GPU's memory, which on an integrated GPU or under WSL2 takes the host's";
+    (device.spills_to_host && held * test.launch.streams() as u128 > total.into()).then(|| message.to_owned())
 }
 
 pub(super) fn unusable(library: Library, device: &Device, machine: &Machine) -> Option<Stop> {
@@ -86,7 +101,7 @@ pub(super) fn unusable(library: Library, device: &Device, machine: &Machine) -> 
             let message = format!("this {library} is a test double, for emulated devices: {}", found.path.display());
             Some(Stop::skip(Kind::Unavailable, message))
         }
-        (_, _, Some(Err(reason))) => Some(Stop::skip(Kind::Unavailable, reason)),
+        (_, _, Some(Err(flaw))) => Some(Stop::skip(Kind::Unavailable, &flaw.message)),
         _ => None,
     }
 }

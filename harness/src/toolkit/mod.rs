@@ -1,5 +1,7 @@
 //! Finds NVIDIA's libraries, and gives workers one folder in which to load exactly those.
 
+mod cudnn;
+mod loader;
 mod named;
 mod places;
 
@@ -11,7 +13,9 @@ use std::{fs, io};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-pub(crate) use self::places::system_folders;
+pub(crate) use self::cudnn::{Layout, names_in};
+pub(crate) use self::loader::{Loader, library_path};
+pub(crate) use self::named::{brings_a_driver, has_driver};
 use crate::provider::Library;
 use crate::run::{FoundLibrary, Launcher, Promises, is_double};
 use crate::wheels::{self, Chosen};
@@ -29,7 +33,9 @@ pub(crate) enum Error {
     Empty(PathBuf),
     #[error("--toolkit holds more than one {0}: {1} and {2}. Name a folder with one.")]
     Ambiguous(Library, PathBuf, PathBuf),
-    #[error("cannot make a temporary folder of links to the libraries: {0}")]
+    #[error(
+        "cannot make a temporary folder of links to the libraries: {0}. Point TMPDIR to a folder that can be written"
+    )]
     Links(#[from] io::Error),
 }
 
@@ -48,7 +54,9 @@ pub(crate) struct Toolkit {
 impl Toolkit {
     /// The first of each library in the places where people install them.
     pub(crate) fn discover() -> Result<Self, Error> {
-        Self::link(places::folders(&places::Host::this()))
+        let mut toolkit = Self::link(places::folders(&places::Host::this()))?;
+        toolkit.complete_cudnn()?;
+        Ok(toolkit)
     }
 
     pub(crate) fn configure(&self, launcher: Launcher) -> Launcher {
@@ -105,7 +113,8 @@ impl Toolkit {
                     if let Some(lt) = main_file("cublasLt", files).filter(|_| library == Library::Cublas) {
                         symlink(lt, self.links.path().join("libcublasLt.so"))?;
                     }
-                    self.libraries.insert(library, FoundLibrary { link, is_double: is_double(&path), path });
+                    let found = FoundLibrary { link, is_double: is_double(&path), path, cuda: None, needs: Vec::new() };
+                    self.libraries.insert(library, found);
                 }
                 // Another major version of a companion may be the one that cuDNN asks for. Parts of two cuDNNs never mix.
                 if is_first || library != Library::Cudnn {

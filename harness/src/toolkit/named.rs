@@ -49,6 +49,7 @@ impl Toolkit {
         if search && !spec.is_closed {
             toolkit.take(places::folders(&places::Host::this()), &Library::ALL)?;
         }
+        toolkit.complete_cudnn()?;
         let offline = source.folder.filter(|_| !wheels.libraries.is_empty()).map(|it| it.display().to_string());
         let flags = [("--toolkit", Some(exact_spec(winners.words, &wheels))), ("--wheels", offline)];
         let given =
@@ -123,7 +124,16 @@ impl Winners {
     }
 }
 
-fn has_driver(folder: &Path) -> bool {
+/// Whether workers would get their user-mode driver from it.
+pub(crate) fn brings_a_driver(spec: &Spec) -> bool {
+    spec.entries.iter().any(|entry| match entry {
+        Entry::Driver(_) => true,
+        Entry::Folder(root) => has_driver(root),
+        Entry::Version(..) => false,
+    })
+}
+
+pub(crate) fn has_driver(folder: &Path) -> bool {
     files(folder).iter().any(|file| name(file).starts_with("libcuda.so"))
 }
 

@@ -34,7 +34,7 @@ impl Host {
 }
 
 /// The folders in which the dynamic loader's cache has libraries of NVIDIA's.
-pub(crate) fn system_folders() -> Vec<PathBuf> {
+pub(super) fn system_folders() -> Vec<PathBuf> {
     let cache = output("/sbin/ldconfig", &["-p"]);
     let cached = cache.lines().filter(|line| line.contains("libcu") || line.contains("libnvrtc"));
     cached.filter_map(|line| Path::new(line.split_once("=> ")?.1).parent()).map(Path::to_owned).collect()

@@ -5,6 +5,7 @@ use std::{env, fmt};
 
 use super::Version;
 use crate::provider::Library;
+use crate::results::pip_package;
 
 /// In the order of preference: most GPUs and drivers run CUDA 12.
 pub(super) const CUDA_MAJORS: [u32; 3] = [12, 13, 11];
@@ -70,12 +71,7 @@ impl Package {
 
 impl fmt::Display for Package {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let family = match self.component {
-            Component::Library(Library::Cudnn | Library::Cublas) => "nvidia",
-            _ => "nvidia-cuda",
-        };
-        write!(out, "{family}-{}", self.component.name())?;
-        if self.cuda < 13 || self.is_cudnn() { write!(out, "-cu{}", self.cuda) } else { Ok(()) }
+        out.write_str(&pip_package(self.component.name(), self.cuda))
     }
 }
 

@@ -56,3 +56,18 @@ fn a_wrong_amount_or_a_custom_kernel_is_refused() {
     run("{name: a, bytes: 4GiBs}").exits(2).says("did you mean `GiB`");
     run("{name: a, bytes: 1, algorithm: custom}").exits(2).says("no kernel to replace");
 }
+
+#[test]
+fn more_than_the_device_has_is_never_asked_of_an_integrated_gpu() {
+    let sandbox = Sandbox::with_cases(&format!(
+        "defaults: {{op: allocate, launch: sync}}
+cases:
+  - {{name: share, bytes: 150%, {REFUSED}}}
+  - {{name: size, bytes: 65MiB, {REFUSED}}}
+  - {{name: together, steps: [{{bytes: 60%}}, {{bytes: 60%, {REFUSED}}}]}}
+  - {{name: fits, bytes: 50%}}"
+    ));
+    let ends = |device: &str| sandbox.harness(&format!("suite --emulate {device}")).exits(0).ends();
+    assert_eq!(ends("sm_90:memory=64MiB:integrated"), ["skip:requires", "skip:requires", "skip:requires", "pass"]);
+    assert_eq!(ends("sm_90:memory=64MiB"), ["pass"; 4]);
+}

@@ -3,6 +3,7 @@
 mod drivers;
 mod resuming;
 mod runs;
+mod untestable;
 
 use std::fs;
 

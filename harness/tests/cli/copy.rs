@@ -53,7 +53,7 @@ fn streams_keep_their_order_and_what_a_graph_cannot_capture_is_a_skip() {
 fn each_ordered_pair_has_a_result_and_one_without_access_is_a_skip() {
     let machine = "suite --emulate sm_90,sm_90,sm_80";
     assert_eq!(pairs_that_end(&suite("to: peer, launch: sync").harness(machine), "pass"), PAIRS);
-    let run = suite(DIRECT).harness(machine).exits(0);
+    let run = suite(DIRECT).harness(machine).exits(3).says("on gpu2, no test passed");
     assert_eq!(pairs_that_end(&run, "pass"), ["0>1", "1>0"]);
     assert_eq!(pairs_that_end(&run, "skip:unsupported"), ["0>2", "1>2", "2>0", "2>1"]);
 }
@@ -135,7 +135,7 @@ fn merging_comparing_and_known_failures_keep_the_pairs_apart() {
         Finished::in_folder(sandbox.path(folder))
     };
     assert_eq!(pairs_that_end(&merged("good", "once", 0), "pass"), PAIRS);
-    let known = merged("bad --known-failures bad/suggested-known-failures.yaml", "known", 0).results();
+    let known = merged("bad --known-failures bad/suggested-known-failures.yaml", "known", 3).results();
     assert_eq!(known.iter().filter(|it| it["status"] == "pass").map(pair).collect::<Vec<_>>(), ["0>1", "1>0"]);
     assert_eq!(known.iter().filter(|it| it["status"] == "known_failure").count(), 4);
     assert!(!std::fs::read_to_string(sandbox.path("bad/suggested-known-failures.yaml")).unwrap().contains("flaky"));

@@ -246,3 +246,12 @@ fn events_arrive_with_their_gpu_and_meaning_and_not_before() {
         assert_eq!((event.uuid.as_str(), event.text.as_str()), (uuid, text));
     }
 }
+
+#[test]
+fn any_error_is_exit_3_although_the_small_kernel_passed() {
+    let sandbox = Sandbox::new();
+    install(&sandbox, "toolkit", &CUBLAS, json!({}));
+    doctor(&sandbox, "--emulate sm_90:driver=535 --toolkit toolkit", &[]).exits(0);
+    let report = doctor(&sandbox, "--emulate sm_90:driver=520 --toolkit toolkit", &[]).exits(3).json_lines().remove(0);
+    assert_eq!((&report["devices"][0]["kernel"], &report["tests_can_run"]), (&json!("pass"), &json!(false)));
+}

@@ -1,5 +1,8 @@
 //! Devices, requirements, and the ways in which a run is kept from going green.
 
+mod host;
+mod untested;
+
 use std::path::Path;
 
 use crate::support::{Sandbox, text};
@@ -27,7 +30,7 @@ fn cudnn_on_an_emulated_device_is_a_skip_with_its_reason_and_cure() {
 #[test]
 fn a_run_in_which_nothing_passed_is_exit_3() {
     small("algorithm: cudnn/heuristic").run("").exits(3).says("no test passed");
-    small("").run("--filter nothing").exits(3).says("leave no test");
+    small("").run("--skip suite").exits(3).says("leave no test");
 }
 
 #[test]
@@ -57,7 +60,7 @@ fn a_toolkit_that_is_missing_or_empty_is_refused() {
 #[test]
 fn every_device_gets_every_test_by_its_own_architecture() {
     let sandbox = small("dtype: bf16, algorithm: kernel/mma, launch: async");
-    let run = sandbox.harness("suite --emulate sm_75,sm_90").exits(0);
+    let run = sandbox.harness("suite --emulate sm_75,sm_90").exits(3);
     assert_eq!(run.ends(), ["skip:unsupported", "pass"]);
     assert_eq!(run.results().iter().map(|result| text(result, "device")).collect::<Vec<_>>(), ["gpu0", "gpu1"]);
 }
@@ -83,7 +86,7 @@ fn a_full_gpu_fails_alone_and_a_small_one_is_skipped() {
     let sandbox = Sandbox::with_cases(
         "cases: [{name: a, op: conv, input: [1, 1, 600000], filter: [1, 1, 1], stride: 1000, algorithm: kernel/direct, launch: sync}]",
     );
-    let run = sandbox.harness("suite --emulate sm_90:free=1MiB,sm_90:memory=2MiB,sm_90").exits(1);
+    let run = sandbox.harness("suite --emulate sm_90:free=1MiB,sm_90:memory=2MiB,sm_90").exits(3);
     assert_eq!(run.ends(), ["out_of_memory", "skip:too_big", "pass"]);
     assert_eq!(sandbox.run("--host-memory 64KiB").ends(), ["skip:too_big"]);
 }
@@ -110,14 +113,4 @@ fn workers_do_not_inherit_launch_blocking_and_the_rest_is_recorded() {
         environment["NVIDIA_TF32_OVERRIDE"] == "0" && environment["CUDA_LAUNCH_BLOCKING"].is_null(),
         "{environment}"
     );
-}
-
-#[test]
-fn a_missed_canary_leaves_ordering_untested() {
-    let result = |keys: &str| {
-        small(&format!("algorithm: kernel/direct, launch: async, {keys}")).run("").exits(0).results().remove(0)
-    };
-    let (blocking, usual) = (result("env: {CUDA_LAUNCH_BLOCKING: 1}"), result(""));
-    assert_eq!([&blocking["ordering_tested"], &usual["ordering_tested"]], [false, true]);
-    assert!(blocking["notes"].to_string().contains("went unnoticed"), "{blocking}");
 }

@@ -21,7 +21,7 @@ fn assert_mentions(result: &Value, parts: &[&str]) {
 
 #[test]
 fn room_that_another_process_holds_is_out_of_memory_and_a_small_card_is_a_skip() {
-    let run = batch(6, DIRECT).harness("suite --emulate sm_90:memory=8MiB:free=1MiB,sm_90:memory=2MiB,sm_90").exits(1);
+    let run = batch(6, DIRECT).harness("suite --emulate sm_90:memory=8MiB:free=1MiB,sm_90:memory=2MiB,sm_90").exits(3);
     assert_eq!(run.ends(), ["out_of_memory", "skip:too_big", "pass"]);
     let (results, need) = (run.results(), "x 2400000, w 4, y 2400, workspace 0");
     assert_mentions(&results[0], &[need, "1048576 bytes (1.00 MiB) are free of 8388608", "7340032", "another process"]);

@@ -49,7 +49,8 @@ fn list_filter_skip_and_exact_behave_as_in_libtest() {
         "suite/file/second[n=1,f32,nchw,backward_filter]::kernel/direct::sync: test\n"
     );
     assert_eq!([count(""), count("--filter bf16 --filter n=2"), count("--tag quick")], [16, 8, 8]);
-    assert_eq!([count("--exact --filter first"), count("--exact --skip first")], [0, 16]);
+    assert_eq!(count("--exact --skip first"), 16);
+    sandbox.harness("--list suite --exact --filter first").exits(3).says("matches no test");
     assert!(!sandbox.path("reports").exists());
 }
 

@@ -48,7 +48,13 @@ fn plans_every_shipped_convolution() {
 }
 
 fn plans_the_suite(suite: &str) {
-    let of = |api: &str| dry_run("cudnn-9", &shipped(suite), &["--filter", &format!("::{api}/heuristic")]);
+    let sandbox = Sandbox::new();
+    let listed = sandbox.finish(sandbox.command(["--list"]).arg(shipped(suite))).exits(0).stdout;
+    // Not every operation has both APIs, and a filter that matches nothing is an error.
+    let of = |api: &str| {
+        let filter = format!("::{api}/heuristic");
+        if listed.contains(&filter) { dry_run("cudnn-9", &shipped(suite), &["--filter", &filter]) } else { Vec::new() }
+    };
     let (graphs, calls) = (of("cudnn"), of("cudnn-legacy"));
     let (graphs, calls) = (supported(suite, "cudnn", &graphs), supported(suite, "cudnn-legacy", &calls));
     assert!(graphs.len() + calls.len() > 0);

@@ -81,7 +81,7 @@ fn cubin_of_another_generation() {
     let sandbox = Sandbox::with_cases(
         "cases: [{name: it, op: matmul, m: 4, n: 4, k: 4, algorithm: kernel/direct, launch: sync, image: cubin, target: sm_70}]",
     );
-    let run = run(&sandbox, Path::new("suite"), "--emulate sm_80,sm_75").exits(1);
+    let run = run(&sandbox, Path::new("suite"), "--emulate sm_80,sm_75").exits(3);
     let results =
         run.says("CUDA_ERROR_NO_BINARY_FOR_GPU").says("machine code for sm_70, and the GPU is sm_80").results();
     assert_eq!(results.iter().find(|it| it["device"] == "gpu1").map(end).unwrap(), "skip:emulated");

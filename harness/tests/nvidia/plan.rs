@@ -27,12 +27,15 @@ int cudnnBackendSetAttribute(void *descriptor, int name, int type, long count, c
 }"#;
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn()); 5] = [
+    let tests: [(&str, fn()); 8] = [
         ("plan_gives_each_problem_and_step_one_entry", gives_each_problem_and_step_one_entry),
         ("plan_builds_engines_that_are_compiled_at_run_time", builds_engines_compiled_at_run_time),
         ("plan_follows_the_profile_and_warns_of_missing_code", follows_the_profile),
         ("plan_loses_only_the_problem_that_crashes_cudnn", loses_only_the_problem_that_crashes),
         ("plan_blames_the_install_where_cublas_is_missing", blames_the_install),
+        ("plan_and_doctor_name_the_nvrtc_that_cudnn_lacks", names_the_missing_nvrtc),
+        ("plan_finds_the_wheels_beside_cudnns_own", finds_the_wheels_beside),
+        ("bisection_takes_a_crash_in_planning_as_bad", a_crash_is_bad),
     ];
     tests.into_iter().map(|(name, test)| trial(name, &["cudnn-9"], test)).collect()
 }
@@ -113,15 +116,43 @@ fn link_toolkit(sandbox: &Sandbox, libraries: &[&str]) {
     }
 }
 
-fn loses_only_the_problem_that_crashes() {
-    let layer = LAYER.replace("[8, ", "[$n, ");
-    let sandbox = Sandbox::with_cases(&format!("cases: [{{name: layer, {layer}, sweep: {{n: [12, 13, 14]}}}}]"));
-    link_toolkit(&sandbox, &["libcudnn.so", "libcublas.so"]);
+fn crashing_toolkit(sandbox: &Sandbox) {
+    link_toolkit(sandbox, &["libcudnn.so", "libcublas.so", "libnvrtc.so"]);
     sandbox.write("crashing.c", CRASHING);
     let flags = "-shared -fPIC crashing.c -Wl,--no-as-needed toolkit/libcudnn.so.9 -ldl -o toolkit/libcudnn.so";
     assert!(Command::new("cc").args(flags.split(' ')).current_dir(sandbox.path("")).status().unwrap().success());
+}
+
+fn a_crash_is_bad() {
+    let sandbox = Sandbox::with_cases(&format!("cases: [{{name: layer, {}}}]", LAYER.replace("[8, ", "[13, ")));
+    crashing_toolkit(&sandbox);
+    let mut command = sandbox.command("bisect suite --arch sm_90 --bad toolkit --good".split(' '));
+    sandbox.finish(command.arg(installed("cudnn-9"))).exits(0).says("first bad:  toolkit").says("SIGABRT");
+}
+
+fn names_the_missing_nvrtc() {
+    let sandbox = Sandbox::with_cases(&format!("cases: [{{name: layer, {LAYER}}}]"));
+    link_toolkit(&sandbox, &["libcudnn.so", "libcublas.so"]);
+    // An empty file hides the NVRTC beside cuDNN's wheel, and any that this machine has.
+    sandbox.write("toolkit/libnvrtc.so.12", "");
+    let doctor = sandbox.harness("doctor --emulate sm_90 --toolkit toolkit");
+    for finished in [doctor, plan(&sandbox, &sandbox.path("toolkit"), "--arch sm_90")] {
+        finished.exits(3).says("NVRTC of its own CUDA 12").says("pip install nvidia-cuda-nvrtc-cu12");
+    }
+}
+
+fn finds_the_wheels_beside() {
+    let sandbox = Sandbox::with_cases(&format!("cases: [{{name: layer, {LAYER}}}]"));
+    let plans = |toolkit: &Path| plans(&plan(&sandbox, toolkit, "--arch sm_90 --first-only --json").exits(0));
+    assert_eq!(plans(&installed("cudnn-9").join("nvidia/cudnn")), plans(&installed("cudnn-9")));
+}
+
+fn loses_only_the_problem_that_crashes() {
+    let layer = LAYER.replace("[8, ", "[$n, ");
+    let sandbox = Sandbox::with_cases(&format!("cases: [{{name: layer, {layer}, sweep: {{n: [12, 13, 14]}}}}]"));
+    crashing_toolkit(&sandbox);
     let finished = plan(&sandbox, &sandbox.path("toolkit"), "--arch sm_90 --first-only --json");
-    let finished = finished.exits(1).says("SIGABRT").says("no usable NVRTC");
+    let finished = finished.exits(1).says("SIGABRT");
     assert_eq!(plans(&finished).iter().map(end).collect::<Vec<_>>(), ["pass", "crash", "pass"]);
 }
 

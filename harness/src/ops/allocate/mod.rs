@@ -72,6 +72,10 @@ impl Operation for Allocate {
         direct::oracle(self.probe, inputs, self.outputs(), seed)
     }
 
+    fn held_bytes(&self, device_memory: u64) -> u64 {
+        self.amount.on(device_memory as usize) as u64
+    }
+
     fn runs_a_kernel(&self) -> bool {
         false
     }

@@ -14,6 +14,11 @@ pub(super) fn device_nodes() -> usize {
     fs::read_dir("/dev").into_iter().flatten().flatten().filter(|it| is_gpu(&it.file_name().to_string_lossy())).count()
 }
 
+/// WSL2's own kernel says so in its release. Under any other, GPUs still come through `/dev/dxg`.
+pub(super) fn is_wsl(kernel_release: &str, root: &Path) -> bool {
+    kernel_release.to_ascii_lowercase().contains("microsoft") || root.join("dev/dxg").exists()
+}
+
 /// Something under `root` that shows an NVIDIA GPU.
 pub(crate) fn nvidia_hardware(root: &Path) -> Option<String> {
     let says = |path: &Path, start: &str| fs::read_to_string(path).is_ok_and(|text| text.starts_with(start));
@@ -29,6 +34,15 @@ pub(crate) fn nvidia_hardware(root: &Path) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn wsl_is_known_by_its_kernel_or_by_its_device_node() {
+        let root = tempfile::tempdir().unwrap();
+        assert!(is_wsl("5.15.167.4-microsoft-standard-WSL2", root.path()));
+        assert!(!is_wsl("6.8.0-1021-azure", root.path()));
+        fs::create_dir_all(root.path().join("dev/dxg")).unwrap();
+        assert!(is_wsl("6.8.0-custom", root.path()));
+    }
 
     #[test]
     fn only_a_display_controller_of_nvidias_counts_as_hardware() {

@@ -40,6 +40,7 @@ fn unknown() -> Found {
         arch: 0,
         memory: 0,
         under_mps: false,
+        integrated: false,
         driver: kernel_driver().unwrap_or_else(|| UNKNOWN.to_owned()),
     }
 }

@@ -2,11 +2,14 @@
 
 mod discovery;
 mod hardware;
+pub(crate) mod host;
 mod inventory;
+mod libraries;
 #[cfg(test)]
 mod tests;
+mod wish;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 use std::process::Command;
@@ -15,6 +18,10 @@ use emulator::DeviceSpec;
 
 use self::discovery::{Discovery, Unit, View};
 pub(crate) use self::hardware::{kernel_driver, nvidia_hardware};
+use self::host::Needs;
+use self::libraries::Flaw;
+pub(crate) use self::wish::gpu_wish_of_environment;
+use super::process::STARTUP_TIMEOUT;
 use super::protocol::{Found, Request, Stop};
 use super::{Launcher, Limits, Monitor, skip};
 use crate::case::Test;
@@ -34,10 +41,29 @@ pub(crate) enum MachineError {
         .hardware.as_ref().map_or_else(String::new, |it| format!("this machine has NVIDIA hardware ({it}), but "))
     )]
     NoDriver { hardware: Option<String> },
+    #[error(
+        "{wish} asks for a physical GPU, but there is no NVIDIA driver: libcuda.so.1 was not found. Install the driver, \
+         or give this container access to it (docker run --gpus all). To test without a GPU, pass --emulate sm_90."
+    )]
+    GpuWanted { wish: String },
     #[error("the CUDA driver is not usable: {cause}\n{cure} To test without a GPU, pass --emulate sm_90.")]
     Driver { cause: String, cure: String },
     #[error("--device {name} is not among the visible GPUs: {visible}")]
     NotVisible { name: String, visible: String },
+}
+
+impl MachineError {
+    /// Adds what showed that a GPU was wanted, where that alone keeps the run from being emulated.
+    pub(crate) fn against(self, wish: Option<String>) -> Self {
+        match (self, wish) {
+            (Self::NoDriver { hardware: None }, Some(wish)) => Self::GpuWanted { wish },
+            (error, _) => error,
+        }
+    }
+
+    fn no_driver() -> Self {
+        Self::NoDriver { hardware: nvidia_hardware(Path::new("/")) }
+    }
 }
 
 pub(crate) struct Machine {
@@ -47,8 +73,8 @@ pub(crate) struct Machine {
     /// How many [`Self::visible_uuids`] there are.
     pub(super) visible_devices: usize,
     usable: Vec<String>,
-    /// The version of each library that the tests need, or why it does not load.
-    pub(super) versions: BTreeMap<Library, Result<String, String>>,
+    /// The version of each library that the tests need, or why it cannot be used.
+    pub(super) versions: BTreeMap<Library, Result<String, Flaw>>,
     /// Whether the devices are emulated only because the machine has nothing of NVIDIA's.
     pub(super) emulated_by_default: bool,
     pub(super) monitor: Option<Monitor>,
@@ -64,6 +90,8 @@ pub(crate) struct Device {
     /// 0 if the GPU is too broken to say.
     pub arch: u32,
     pub under_mps: bool,
+    /// Whether an allocation past its memory would take the host's: on an integrated GPU, or under WSL2.
+    pub(super) spills_to_host: bool,
     pub(super) emulated: Option<DeviceSpec>,
     /// Why the driver could not initialise it.
     pub broken: Option<Stop>,
@@ -75,7 +103,8 @@ impl Machine {
         match Self::probe_as_given(launcher.clone(), wanted, tests) {
             Err(MachineError::NoDriver { hardware: None }) => {
                 let launcher = Launcher { emulate: DEFAULT_EMULATED.parse().into_iter().collect(), ..launcher };
-                Ok(Self { emulated_by_default: true, ..Self::probe_as_given(launcher, wanted, tests)? })
+                // Hiding every physical GPU does not hide the one that stands in for them.
+                Ok(Self { emulated_by_default: true, ..Self::probe_among(None, launcher, wanted, tests)? })
             }
             probed => probed,
         }
@@ -83,11 +112,31 @@ impl Machine {
 
     /// As [`Self::probe`], but it never emulates unasked.
     pub(crate) fn probe_as_given(launcher: Launcher, wanted: &[String], tests: &[Test]) -> Result<Self, MachineError> {
-        let together = ask(&launcher, View::Inherited)
-            .transpose()
-            .ok_or_else(|| MachineError::NoDriver { hardware: nvidia_hardware(Path::new("/")) })?;
-        let monitor = Monitor::find(&launcher).ok();
         let selection = env::var_os(VISIBLE_DEVICES).map(|list| list.to_string_lossy().into_owned());
+        Self::probe_among(selection, launcher, wanted, tests)
+    }
+
+    /// Fails if there is no driver at all. One that does not work is left to the probe.
+    pub(crate) fn find_driver(launcher: &Launcher) -> Result<(), MachineError> {
+        match launcher.load::<Option<Vec<Found>>>(&Request::Devices, STARTUP_TIMEOUT).0 {
+            Ok(None) => Err(MachineError::no_driver()),
+            _ => Ok(()),
+        }
+    }
+
+    /// `selection` is the `CUDA_VISIBLE_DEVICES` of this process, or `None` for all devices.
+    fn probe_among(
+        selection: Option<String>,
+        launcher: Launcher,
+        wanted: &[String],
+        tests: &[Test],
+    ) -> Result<Self, MachineError> {
+        let view = if selection.is_some() { View::Inherited } else { View::All };
+        let together = ask(&launcher, view).transpose().ok_or_else(MachineError::no_driver)?;
+        if together.is_err() {
+            host::examine(Needs::worker(!launcher.emulate.is_empty(), 0));
+        }
+        let monitor = Monitor::find(&launcher).ok();
         let discovery = Discovery {
             ask: &|view| ask(&launcher, view).map(Option::unwrap_or_default),
             selection: selection.as_deref(),
@@ -102,7 +151,7 @@ impl Machine {
             devices: select(devices, wanted)?,
             visible_devices: usable.len(),
             usable,
-            versions: versions(&launcher, tests),
+            versions: libraries::versions(&launcher, tests),
             launcher,
             emulated_by_default: false,
             monitor,
@@ -127,11 +176,6 @@ impl Machine {
         let general = [self.emulated_by_default.then_some(emulated), lone_instance.then_some(mig)];
         general.into_iter().flatten().map(str::to_owned).chain(broken)
     }
-
-    /// The first library that was found and does not load.
-    pub(crate) fn broken_library(&self) -> Option<&str> {
-        self.versions.values().find_map(|version| version.as_ref().err()).map(String::as_str)
-    }
 }
 
 impl Device {
@@ -151,7 +195,9 @@ impl Device {
             ..results::Device::default()
         };
         let under_mps = emulated.is_none() && (found.under_mps || mps_is_running());
-        Self { record, index, parent, arch: found.arch, under_mps, emulated, broken }
+        let is_under_wsl = hardware::is_wsl(&rustix::system::uname().release().to_string_lossy(), Path::new("/"));
+        let spills_to_host = found.integrated || (emulated.is_none() && is_under_wsl);
+        Self { record, index, parent, arch: found.arch, under_mps, spills_to_host, emulated, broken }
     }
 }
 
@@ -226,25 +272,4 @@ fn select(devices: Vec<Device>, wanted: &[String]) -> Result<Vec<Device>, Machin
         .into_iter()
         .filter(|device| wanted.is_empty() || wanted.iter().any(|name| names(device, name)))
         .collect())
-}
-
-fn versions(launcher: &Launcher, tests: &[Test]) -> BTreeMap<Library, Result<String, String>> {
-    let runs = |library: &Library| {
-        launcher.emulate.is_empty()
-            || *library == Library::Nvrtc
-            || launcher.libraries.get(library).is_some_and(|it| it.is_double)
-    };
-    let needed: BTreeSet<Library> =
-        tests.iter().flat_map(|test| test.libraries().filter(runs).chain(test.case.requires.libraries())).collect();
-    // NVIDIA's libraries must never share a process with the emulated driver.
-    let plain = Launcher { emulate: Vec::new(), ..launcher.clone() };
-    let version = |library: Library| {
-        let found = launcher.libraries.get(&library)?;
-        let version = plain.ask(&Request::Version(found.link.clone()), |_| {});
-        Some((
-            library,
-            version.map_err(|stop| format!("{library} is not usable: {}: {}", found.path.display(), stop.message)),
-        ))
-    };
-    needed.into_iter().filter_map(version).collect()
 }

@@ -14,6 +14,7 @@ fn gpu(index: usize) -> Found {
         arch: 75,
         memory: 1 << 30,
         under_mps: false,
+        integrated: false,
         driver: "580".to_owned(),
     }
 }

@@ -30,7 +30,7 @@ pub(super) use self::memory::tensor_bytes;
 use self::references::References;
 pub(crate) use self::replay::Replay;
 use super::peers::peers_of;
-use super::{Device, Limits, Machine, Requirement, shard};
+use super::{Device, Limits, Machine, Requirement};
 use crate::case::{self, Test};
 use crate::results::folder::RunFolder;
 use crate::results::journal::Entry;
@@ -131,6 +131,7 @@ impl Supervisor<'_> {
         }
         run.unmet = self.requirements.iter().flat_map(|requirement| requirement.unmet_after(&run)).collect();
         run.unmet.extend(self.machine.launcher.broken_promises_after(&run));
+        run.unmet.extend(super::host::shortage().map(str::to_owned));
         (run.complete, run.seconds) = (complete, seconds());
         run.effort = Some(effort.into_inner().unwrap_or_else(PoisonError::into_inner));
         journal.append(&Entry::End {

@@ -163,13 +163,14 @@ impl Worker {
                 format!("it is release {}, and the harness needs 520 (CUDA 11.8) or later", loaded::driver_version());
             return Err(Stop::fail(Kind::DeviceError, message));
         }
-        let found = |DeviceInfo { name, uuid, pci_bus_id, arch, memory, under_mps }| Found {
+        let found = |DeviceInfo { name, uuid, pci_bus_id, arch, memory, under_mps, integrated }| Found {
             name,
             uuid,
             pci_bus_id,
             arch,
             memory,
             under_mps,
+            integrated,
             driver: loaded::driver_version(),
         };
         Ok(Some(driver.devices()?.into_iter().map(found).collect()))

@@ -62,6 +62,7 @@ impl Device {
             12 | 82 => 64 << 10,   // registers per block and per multiprocessor
             13 | 36 => 1_000_000,  // clock rates in kHz; %clock counts nanoseconds
             16 => MULTIPROCESSORS,
+            18 => self.spec.integrated.into(),
             19 | 41 => 1, // CAN_MAP_HOST_MEMORY, UNIFIED_ADDRESSING
             33 => pci_address(self.position).1,
             39 => architecture.threads_per_multiprocessor,

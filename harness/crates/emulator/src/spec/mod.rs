@@ -14,7 +14,7 @@ use identity::MIG_SLICES;
 use release::Release;
 
 const DEFAULT_MEMORY: u64 = 16 << 30;
-const OPTIONS: &str = "memory=SIZE, free=SIZE, driver=VERSION, mig=COUNT or broken=context|lost|peer";
+const OPTIONS: &str = "memory=SIZE, free=SIZE, driver=VERSION, mig=COUNT, integrated or broken=context|lost|peer";
 const UNITS: &[(&str, u64)] = &[
     ("TiB", 1 << 40),
     ("GiB", 1 << 30),
@@ -39,6 +39,8 @@ pub struct DeviceSpec {
     pub(crate) broken: Option<Defect>,
     /// How many equal MIG instances it is split into.
     pub(crate) mig: Option<u8>,
+    /// Whether it says that it shares the host's memory.
+    pub(crate) integrated: bool,
 }
 
 impl DeviceSpec {
@@ -69,6 +71,7 @@ impl FromStr for DeviceSpec {
         let mut parts = text.trim().split(':');
         let architecture = Architecture::parse(parts.next().unwrap_or_default())?;
         let (mut memory, mut free, mut release, mut broken, mut mig) = (None, None, None, None, None);
+        let mut integrated = false;
         for option in parts {
             let repeated = match option.split_once('=') {
                 Some(("memory", size)) => memory.replace(parse_size(size)?).is_some(),
@@ -76,6 +79,7 @@ impl FromStr for DeviceSpec {
                 Some(("driver", version)) => release.replace(Release::parse(version)?).is_some(),
                 Some(("broken", defect)) => broken.replace(Defect::parse(defect)?).is_some(),
                 Some(("mig", count)) => mig.replace(parse_instances(count, architecture)?).is_some(),
+                None if option == "integrated" => std::mem::replace(&mut integrated, true),
                 _ => return Err(format!("unknown option `{option}`; use {OPTIONS}")),
             };
             if repeated {
@@ -87,7 +91,15 @@ impl FromStr for DeviceSpec {
         if free > memory {
             return Err(format!("free={} is more than memory={}; raise memory=", show_size(free), show_size(memory)));
         }
-        Ok(Self { architecture, memory, free, release: release.unwrap_or_else(Release::newest), broken, mig })
+        Ok(Self {
+            architecture,
+            memory,
+            free,
+            release: release.unwrap_or_else(Release::newest),
+            broken,
+            mig,
+            integrated,
+        })
     }
 }
 
@@ -105,6 +117,9 @@ impl fmt::Display for DeviceSpec {
         }
         if let Some(instances) = self.mig {
             write!(f, ":mig={instances}")?;
+        }
+        if self.integrated {
+            write!(f, ":integrated")?;
         }
         if let Some(defect) = self.broken {
             write!(f, ":broken={}", defect.name())?;
@@ -148,7 +163,7 @@ mod tests {
         for text in ["sm_90", "sm_75:memory=1GiB:free=64MiB:driver=535", "sm_80:free=0:driver=580.65.06"] {
             assert_eq!(spec(text).to_string(), text);
         }
-        for text in ["sm_80:mig=7:broken=context", "sm_90:broken=lost", "sm_90:broken=peer"] {
+        for text in ["sm_80:mig=7:broken=context", "sm_90:broken=lost", "sm_90:broken=peer", "sm_86:integrated"] {
             assert_eq!(spec(text).to_string(), text);
         }
         assert_eq!(spec(&spec("sm_86:memory=1001").to_string()).memory, 1001);

@@ -37,6 +37,8 @@ pub struct DeviceInfo {
     pub memory: u64,
     /// Only drivers for CUDA 12.3 and later can tell.
     pub under_mps: bool,
+    /// Whether its memory is the host's, as on a Jetson or a DGX Spark.
+    pub integrated: bool,
 }
 
 impl Driver {
@@ -131,6 +133,7 @@ impl Driver {
             arch: (major * 10 + minor) as u32,
             memory: memory as u64,
             under_mps: self.attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MPS_ENABLED).is_ok_and(|on| on != 0),
+            integrated: self.attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
         })
     }
 

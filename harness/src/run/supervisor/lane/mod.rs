@@ -20,6 +20,7 @@ use crate::provider::Candidate;
 use crate::results::history::Past;
 use crate::results::journal::Entry;
 use crate::results::{self, Kind, Status, TestResult};
+use crate::run::host::{self, Needs};
 use crate::run::occupancy::Occupancy;
 use crate::run::protocol::{Request, Stop};
 use crate::run::{Device, known_stop, peers};
@@ -128,7 +129,7 @@ impl<'a> Lane<'a> {
 
     /// Asked where work is left to do.
     fn gives_up(&mut self) -> bool {
-        self.complete &= !self.shared.is_interrupted();
+        self.complete &= !self.shared.is_interrupted() && host::shortage().is_none();
         !self.complete
     }
 
@@ -245,7 +246,8 @@ impl<'a> Lane<'a> {
 
     fn record(&mut self, position: usize, test: &Test, outcome: Outcome, reproduced: Option<bool>) -> io::Result<()> {
         let supervisor = self.shared.supervisor;
-        if outcome.failure() == Some(Kind::NotRun) && self.gives_up() {
+        // Such a test gets no result, so that `--resume` runs it again.
+        if (outcome.failure() == Some(Kind::NotRun) || self.is_due_to_host(test, &outcome)) && self.gives_up() {
             return Ok(());
         }
         if outcome.failure().is_none() && outcome.events.is_empty() && self.past(test).has_result() {
@@ -254,8 +256,16 @@ impl<'a> Lane<'a> {
         let listed = &self.shared.tests[position];
         let listed_as = (listed.is_all() && !test.is_all()).then(|| listed.id());
         let peer = self.peer.map(|peer| peer.record.id.clone());
-        let mut result =
-            TestResult { listed_as, peer, reproduced, ..outcome.into_result(test, &self.device.record.id) };
+        let mut result = TestResult {
+            listed_as,
+            peer,
+            reproduced,
+            cold: test.case.cold,
+            ..outcome.into_result(test, &self.device.record.id)
+        };
+        if result.kind == Some(Kind::Unavailable) {
+            result.lacks = supervisor.machine.lack(test, self.device).map(|(lack, _)| Box::new(lack));
+        }
         if result.status == Status::Fail {
             supervisor.leave_replay(&self.pinned(test), self.device, self.peer, &mut result)?;
         }
@@ -265,6 +275,15 @@ impl<'a> Lane<'a> {
         }
         (supervisor.on_result)(&result);
         supervisor.folder.journal.append(&Entry::Result { position, result: Box::new(result) })
+    }
+
+    /// No shortage gives wrong values, but it can cause any other failure, or keep a worker from loading a library.
+    fn is_due_to_host(&self, test: &Test, outcome: &Outcome) -> bool {
+        let Some(stop) = &outcome.stop else { return false };
+        let did_not_load =
+            stop.kind == Kind::Unavailable && self.shared.supervisor.machine.lack(test, self.device).is_none();
+        let needs = Needs::worker(self.device.record.emulated, memory::tensor_bytes(test));
+        (did_not_load || (stop.is_failure() && !stop.kind.is_about_values())) && host::examine(needs).is_some()
     }
 
     fn journal_start(&self, test: &Test) -> io::Result<()> {

@@ -1,0 +1,133 @@
+//! The flags that choose tests.
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use libtest_mimic::{Arguments, Trial};
+
+use super::exit::Failure;
+use crate::case::{Overrides, Reader, Test};
+use crate::yaml::printable;
+
+/// A search for the nearest word looks at no more than this many letters of the wrong one.
+const LONGEST_WORD: usize = 200;
+/// It is made for no more than this many of the words that match nothing.
+const MOST_MISSES: usize = 10;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Choosing tests")]
+pub(super) struct Selection {
+    /// Case files, or folders of them
+    #[arg(required = true, value_name = "PATH", help_heading = None)]
+    paths: Vec<PathBuf>,
+    /// Keeps the tests whose id contains this; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Leaves out the tests whose id contains this; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    skip: Vec<String>,
+    /// Makes --filter and --skip match whole ids
+    #[arg(long)]
+    exact: bool,
+    /// Keeps the cases that have one of these tags
+    #[arg(long, value_delimiter = ',')]
+    tag: Vec<String>,
+    /// The seed of all generated data, in place of each case's own
+    #[arg(long)]
+    pub seed: Option<u64>,
+}
+
+impl Selection {
+    pub(super) fn unfiltered(&self, overrides: Overrides) -> Result<Vec<Test>, Failure> {
+        Reader::new(Overrides { seed: self.seed, ..overrides }).read_paths(&self.paths).map_err(Failure::usage)
+    }
+
+    /// Each filter and each tag has to match some test of the paths, whatever the other flags make of that test.
+    pub(super) fn tests(&self, overrides: Overrides) -> Result<Vec<Test>, Failure> {
+        let mut tests = self.unfiltered(overrides)?;
+        let misses = self.misses(&tests);
+        if !misses.is_empty() {
+            return Err(Failure::machine(misses.join("\nerror: ") + "\nNothing ran. --list shows the ids."));
+        }
+        let filters = if self.filter.is_empty() { vec![None] } else { self.filter.iter().map(Some).collect() };
+        let rules = filters.into_iter().map(|filter| Arguments { skip: self.skip.clone(), ..self.rule(filter) });
+        let rules: Vec<Arguments> = rules.collect();
+        tests.retain(|test| {
+            let trial = LazyCell::new(|| trial(test));
+            let tagged = self.tag.is_empty() || self.tag.iter().any(|tag| test.case.tags.contains(tag));
+            tagged
+                && (self.filter.len() + self.skip.len() == 0 || rules.iter().any(|rule| !rule.is_filtered_out(&trial)))
+        });
+        Ok(tests)
+    }
+
+    fn rule(&self, filter: Option<&String>) -> Arguments {
+        Arguments { filter: filter.cloned(), exact: self.exact, ..Arguments::default() }
+    }
+
+    /// A sentence for each tag and filter that matches no test.
+    fn misses(&self, tests: &[Test]) -> Vec<String> {
+        let mut idle: Vec<_> = self.filter.iter().map(|filter| (filter, self.rule(Some(filter)))).collect();
+        for test in tests {
+            if idle.is_empty() {
+                break;
+            }
+            let trial = trial(test);
+            idle.retain(|(_, rule)| rule.is_filtered_out(&trial));
+        }
+        let of_filter = |(filter, _): &(&String, _)| {
+            let mut candidates = BTreeSet::new();
+            for id in tests.iter().map(Test::id) {
+                candidates.extend(if self.exact { vec![id] } else { stretches(&id, filter) });
+            }
+            format!("--filter `{}` matches no test{}", printable(filter), nearest(filter, &candidates))
+        };
+        let of_tag = |tag: &String| {
+            let tags: BTreeSet<String> = tests.iter().flat_map(|test| test.case.tags.iter().cloned()).collect();
+            let hint = if tags.is_empty() { "; these cases have no tags".to_owned() } else { nearest(tag, &tags) };
+            format!("--tag `{}` matches no case{hint}", printable(tag))
+        };
+        let idle_tags = self.tag.iter().filter(|tag| !tests.iter().any(|test| test.case.tags.contains(tag)));
+        idle_tags.map(of_tag).chain(idle.iter().map(of_filter)).take(MOST_MISSES).collect()
+    }
+
+    pub(super) fn nothing_selected() -> Failure {
+        Failure::machine("--filter, --skip and --tag leave no test, so nothing ran; --list shows the ids")
+    }
+}
+
+fn trial(test: &Test) -> Trial {
+    Trial::test(test.id(), || Ok(()))
+}
+
+/// Where each word of an id starts and ends.
+fn words(text: &str) -> Vec<(usize, usize)> {
+    let (mut words, mut start) = (Vec::new(), None);
+    for (at, letter) in text.char_indices().chain([(text.len(), ' ')]) {
+        if letter.is_alphanumeric() || letter == '_' {
+            start.get_or_insert(at);
+        } else {
+            words.extend(start.take().map(|start| (start, at)));
+        }
+    }
+    words
+}
+
+/// The parts of an id that have as many words as `like`, or one fewer.
+fn stretches(id: &str, like: &str) -> Vec<String> {
+    let words_of_id = words(id);
+    let count = words(like).len().clamp(1, words_of_id.len().max(1));
+    let runs = ((count - 1).max(1)..=count).flat_map(|count| words_of_id.windows(count));
+    runs.map(|run| id[run[0].0..run[run.len() - 1].1].to_owned()).collect()
+}
+
+fn nearest(word: &str, candidates: &BTreeSet<String>) -> String {
+    let word: String = word.to_lowercase().chars().take(LONGEST_WORD).collect();
+    let scored = candidates.iter().map(|candidate| {
+        let lower = candidate.to_lowercase();
+        (strsim::normalized_levenshtein(&word, &lower) + strsim::jaro_winkler(&word, &lower), candidate)
+    });
+    let best = scored.max_by(|one, other| one.0.total_cmp(&other.0));
+    best.map_or_else(String::new, |(_, nearest)| format!("; did you mean `{}`?", printable(nearest)))
+}
