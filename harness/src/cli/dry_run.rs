@@ -9,7 +9,8 @@ use super::exit::{Exit, Failure};
 use super::flags::{MachineFlags, Selection};
 use super::print_json_line;
 use crate::case::{Overrides, Test};
-use crate::provider::{Choice, Selector};
+use crate::plan::Profile;
+use crate::provider::{Choice, Library, Platform, Selector};
 use crate::run::{DryRun, Interrupt, NoDevice, Stop};
 
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub(super) struct Args {
     machine: MachineFlags,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Planned {
     id: String,
     step: usize,
@@ -35,6 +36,8 @@ struct Planned {
     /// The same plans, built again from their pins.
     pinned: Vec<Choice>,
     stop: Option<Stop>,
+    /// Whether a run would fail if cuDNN refused it.
+    promised: bool,
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
@@ -46,21 +49,25 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
             .collect::<Result<_, _>>()
             .map_err(Failure::usage)?;
     }
-    let profile = std::fs::read_to_string(&args.profile).map_err(Failure::usage)?;
+    let profile = Profile::read(&args.profile).map_err(Failure::usage)?;
     let (launcher, _toolkit) = args.machine.launcher(&tests, Interrupt::default())?;
     let no_device = NoDevice::new().map_err(Failure::machine)?;
-    let (mut dry_run, mut seen) = (DryRun::new(&launcher, &no_device, &profile), HashSet::new());
+    let (mut dry_run, mut seen) = (DryRun::new(&launcher, &no_device, &profile.json), HashSet::new());
     for test in tests.iter().filter(|test| seen.insert(test.id_without_launch())) {
-        (0..test.steps.len()).try_for_each(|index| print_json_line(&plan(&mut dry_run, test, index)))?;
+        (0..test.steps.len()).try_for_each(|index| print_json_line(&plan(&mut dry_run, test, index, profile.arch)))?;
     }
     Ok(Exit::Passed)
 }
 
-fn plan(dry_run: &mut DryRun, test: &Test, index: usize) -> Planned {
+fn plan(dry_run: &mut DryRun, test: &Test, index: usize, arch: u32) -> Planned {
     let mut alone = Test { steps: vec![test.steps[index].clone()], ..test.clone() };
-    let mut planned =
-        Planned { id: test.id_without_launch(), step: index + 1, plans: Vec::new(), pinned: Vec::new(), stop: None };
+    let mut planned = Planned { id: test.id_without_launch(), step: index + 1, ..Planned::default() };
     planned.stop = dry_run.plans(&alone).map(|plans| planned.plans = plans).err();
+    if let Some(cudnn) = dry_run.loaded.iter().find(|library| library.name == Library::Cudnn.name()) {
+        let (step, platform) = (&alone.steps[0], Platform::new(arch, &cudnn.version));
+        planned.promised =
+            step.provider().check(&step.algorithm.selector, arch).is_ok() && step.provider().is_promised(platform);
+    }
     alone.steps[0].algorithm.selector = Selector::Heuristic;
     for choice in &planned.plans {
         alone.steps[0].pin = choice.pin();

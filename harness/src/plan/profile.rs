@@ -14,12 +14,12 @@ const SAVE_ONE: &str = "`harness doctor --save-profile DIR` saves one on a machi
 #[derive(Clone)]
 pub(crate) struct Profile {
     /// 90 for sm_90.
-    pub(super) arch: u32,
+    pub arch: u32,
     pub(super) name: String,
     pub(super) memory: u64,
     /// `None` for a shipped one.
     pub(super) file: Option<String>,
-    pub(super) json: String,
+    pub json: String,
     pub(super) warning: Option<String>,
 }
 

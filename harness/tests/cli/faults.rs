@@ -108,7 +108,7 @@ fn a_failed_call_is_a_device_error() {
 
 #[test]
 fn a_benchmarked_choice_that_cannot_run_fails_where_a_named_one_is_skipped() {
-    let keys = "algorithm: [cudnn-legacy/benchmark, cudnn/heuristic, cudnn-legacy/implicit_gemm], launch: sync";
+    let keys = "algorithm: [cudnn-legacy/benchmark, cudnn/heuristic, cudnn-legacy/gemm], launch: sync";
     let (_sandbox, run) = run_with(json!({"fault": "not_supported", "filters": 7}), keys, "");
     assert_eq!(run.ends(), ["unsupported", "unsupported", "skip:unsupported", "pass", "pass", "pass"]);
 }

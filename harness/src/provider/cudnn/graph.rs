@@ -91,6 +91,8 @@ impl<P: GraphProblem> Provider for GraphProvider<P> {
 pub(super) struct GraphPlan {
     plan: gpu::cudnn::Plan,
     tensor_names: Vec<&'static str>,
+    /// Whether cuDNN itself put the engine forward, so that it has to run.
+    pub promised: bool,
     pub choice: Choice,
 }
 
@@ -108,7 +110,7 @@ impl GraphPlan {
             precision: problem.precision(notes),
             deterministic: !config.notes.nondeterministic,
         };
-        Ok(Self { plan, tensor_names: problem.tensor_names(), choice })
+        Ok(Self { plan, tensor_names: problem.tensor_names(), promised: true, choice })
     }
 }
 
@@ -124,7 +126,6 @@ impl Plan for GraphPlan {
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, workspace: DevicePointer) -> Result<()> {
         let pointers = (0..).zip(&self.tensor_names).map(|(id, name)| Ok((id, tensors.get(name)?)));
         let pointers = pointers.collect::<std::result::Result<Vec<_>, Error>>()?;
-        // Building the plan was cuDNN's check of support.
-        self.plan.execute(&*queue.cudnn()?, &pointers, workspace).map_err(|error| not_executed(error, true))
+        self.plan.execute(&*queue.cudnn()?, &pointers, workspace).map_err(|error| not_executed(error, self.promised))
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     /// The plan for any request that needs no timing.
     pub(super) fn choose(&self, request: &Request, tried: &RefCell<Vec<Tried>>) -> Result<GraphPlan> {
-        let plan = match (request.pin, request.selector) {
+        let mut plan = match (request.pin, request.selector) {
             (Some(pin), _) => self.pinned(pin)?,
             (None, Selector::Engine(index)) => {
                 let suggestions = self.suggestions()?;
@@ -32,6 +32,9 @@ impl Search<'_> {
             (None, other) => return Err(Error::Internal(format!("{other:?} names no single engine"))),
         };
         request.fits(plan.choice.workspace)?;
+        if let Selector::Engine(index) = request.selector {
+            plan.promised = self.suggestions()?.iter().any(|config| config.engine == *index);
+        }
         Ok(plan)
     }
 

@@ -103,8 +103,7 @@ impl Machine {
         match Self::probe_as_given(launcher.clone(), wanted, tests) {
             Err(MachineError::NoDriver { hardware: None }) => {
                 let launcher = Launcher { emulate: DEFAULT_EMULATED.parse().into_iter().collect(), ..launcher };
-                // Hiding every physical GPU does not hide the one that stands in for them.
-                Ok(Self { emulated_by_default: true, ..Self::probe_among(None, launcher, wanted, tests)? })
+                Ok(Self { emulated_by_default: true, ..Self::probe_as_given(launcher, wanted, tests)? })
             }
             probed => probed,
         }
@@ -113,26 +112,7 @@ impl Machine {
     /// As [`Self::probe`], but it never emulates unasked.
     pub(crate) fn probe_as_given(launcher: Launcher, wanted: &[String], tests: &[Test]) -> Result<Self, MachineError> {
         let selection = env::var_os(VISIBLE_DEVICES).map(|list| list.to_string_lossy().into_owned());
-        Self::probe_among(selection, launcher, wanted, tests)
-    }
-
-    /// Fails if there is no driver at all. One that does not work is left to the probe.
-    pub(crate) fn find_driver(launcher: &Launcher) -> Result<(), MachineError> {
-        match launcher.load::<Option<Vec<Found>>>(&Request::Devices, STARTUP_TIMEOUT).0 {
-            Ok(None) => Err(MachineError::no_driver()),
-            _ => Ok(()),
-        }
-    }
-
-    /// `selection` is the `CUDA_VISIBLE_DEVICES` of this process, or `None` for all devices.
-    fn probe_among(
-        selection: Option<String>,
-        launcher: Launcher,
-        wanted: &[String],
-        tests: &[Test],
-    ) -> Result<Self, MachineError> {
-        let view = if selection.is_some() { View::Inherited } else { View::All };
-        let together = ask(&launcher, view).transpose().ok_or_else(MachineError::no_driver)?;
+        let together = ask(&launcher, View::Inherited).transpose().ok_or_else(MachineError::no_driver)?;
         if together.is_err() {
             host::examine(Needs::worker(!launcher.emulate.is_empty(), 0));
         }
@@ -156,6 +136,14 @@ impl Machine {
             emulated_by_default: false,
             monitor,
         })
+    }
+
+    /// Fails if there is no driver at all. One that does not work is left to the probe.
+    pub(crate) fn find_driver(launcher: &Launcher) -> Result<(), MachineError> {
+        match launcher.load::<Option<Vec<Found>>>(&Request::Devices, STARTUP_TIMEOUT).0 {
+            Ok(None) => Err(MachineError::no_driver()),
+            _ => Ok(()),
+        }
     }
 
     /// Every visible GPU that the driver could initialise, in PCI order, whatever `--device` says.

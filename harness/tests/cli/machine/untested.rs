@@ -142,7 +142,7 @@ fn no_driver_is_exit_3_where_a_gpu_was_plainly_wanted() {
         run("suite --emulate sm_90", Some(variable)).exits(0);
     }
     for value in ["", "-1"] {
-        run("suite", Some(("CUDA_VISIBLE_DEVICES", value))).exits(0);
+        run("suite", Some(("CUDA_VISIBLE_DEVICES", value))).exits(3).says("may hide them all");
     }
     for value in ["", "void", "none"] {
         run("suite", Some(("NVIDIA_VISIBLE_DEVICES", value))).exits(0);

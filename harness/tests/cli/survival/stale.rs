@@ -48,7 +48,7 @@ fn after_a_resume_and_a_kill_every_reader_has_all_results_and_no_old_report_is_l
             let results = Finished::in_folder(sandbox.path(format!("{round}{index}"))).results();
             assert_eq!(results.len(), expected);
             assert!(results.iter().all(|result| result["repro"].is_string()), "{results:?}");
-            sandbox.harness(&format!("compare good {path}")).exits(1).says("k=7");
+            sandbox.harness(&format!("compare good {path} --json")).exits(1).says("k=7");
             sandbox.harness(&format!("bundle {path} --filter k=7 --out {round}{index}.tar.gz")).exits(0);
         }
     };

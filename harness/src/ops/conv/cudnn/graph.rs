@@ -9,7 +9,8 @@ use crate::provider::{Math, Platform, Result};
 
 impl GraphProblem for &Conv {
     fn is_promised(&self, platform: Platform) -> bool {
-        Conv::is_promised(self, platform) && self.inputs.len() == 2 && self.activation == Activation::None
+        let is_alone = self.inputs.len() == 2 && self.activation == Activation::None;
+        platform.has(self.operand_dtype()) && self.is_ordinary() && is_alone
     }
 
     fn nodes(&self, _: Cudnn) -> Result<Vec<Node>> {

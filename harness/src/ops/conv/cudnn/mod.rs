@@ -9,7 +9,7 @@ use oracle::{DType, Precision, Transform};
 pub(super) use self::legacy::{Legacy, legacy_names};
 use super::geometry::{Axis, Direction};
 use super::{Conv, axis_order};
-use crate::provider::{self, Platform, Tensor};
+use crate::provider::{self, Tensor};
 
 impl Conv {
     /// The tensors that play `x`, `w` and `y`, then the bias. A tensor's id is its position here.
@@ -25,11 +25,6 @@ impl Conv {
 
     fn operand_dtype(&self) -> DType {
         self.inputs[0].layout.dtype
-    }
-
-    /// Whether both APIs promise the convolution itself, leaving its bias and activation aside.
-    fn is_promised(&self, platform: Platform) -> bool {
-        platform.has(self.operand_dtype()) && self.is_ordinary()
     }
 
     /// Whether it is a call that frameworks make: one dtype, one layout, and the same padding on both sides.

@@ -54,6 +54,13 @@ impl Legacy<'_> {
         }
     }
 
+    /// Whether the manual's tables have an algorithm for it. With channels last they lack f64 and most of 3D.
+    fn is_in_tables(&self) -> bool {
+        let conv = self.0;
+        let has_layout = !conv.channels_last || (conv.operand_dtype() != DType::F64 && conv.geometry.axes.len() < 3);
+        conv.is_ordinary() && has_layout && conv.activation == Activation::None
+    }
+
     fn describe(&self) -> Result<Problem> {
         let convolution = self.0.describe();
         let bias = self.0.describe_bias(&convolution.y);
@@ -142,7 +149,7 @@ impl Provider for Legacy<'_> {
     }
 
     fn is_promised(&self, platform: Platform) -> bool {
-        self.0.is_promised(platform) && self.0.activation == Activation::None
+        platform.has(self.0.operand_dtype()) && self.is_in_tables()
     }
 
     fn candidates(&self, session: &Session) -> Result<Vec<Candidate>> {
@@ -170,7 +177,7 @@ impl Provider for Legacy<'_> {
             _ => not_planned(request, declined(error)),
         })?;
         request.fits(workspace)?;
-        let is_general = GENERAL.contains(&self.names()[method.algorithm]) && self.0.is_ordinary();
+        let is_general = GENERAL.contains(&self.names()[method.algorithm]) && self.is_in_tables();
         Ok(Box::new(LegacyPlan {
             problem,
             method,
