@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const NO_DEVICE: &str = "src/plan/no_device.c";
+const NO_DEVICE: &str = "src/commands/plan/no_device.c";
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());

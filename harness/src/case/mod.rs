@@ -19,8 +19,7 @@ mod program;
 mod properties;
 mod requires;
 mod room;
-#[cfg(test)]
-mod round_trip;
+pub(crate) mod round_trip;
 pub(crate) mod schema;
 mod settings;
 pub(crate) mod sketch;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::exit::{Exit, Failure};
 use super::flags::{MachineFlags, Selection};
 use super::{plan, print, print_json_line};
-use crate::bisect::{self, Component, Error, Request};
 use crate::case::{Overrides, Test};
+use crate::commands::bisect::{self, Component, Error, Request};
 use crate::results::compare::Criterion;
 use crate::run::Interrupt;
 

@@ -9,8 +9,8 @@ use clap::{ArgMatches, Args as _, Command, FromArgMatches};
 use super::exit::{Exit, Failure};
 use super::flags::{self, MachineFlags};
 use super::{print, print_json_line};
-use crate::bundle::{self, Archive, Bundle, Replayed, Subject};
 use crate::case::Overrides;
+use crate::commands::bundle::{self, Archive, Bundle, Replayed, Subject};
 use crate::run::Interrupt;
 use crate::yaml::parse_size;
 

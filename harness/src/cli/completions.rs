@@ -15,7 +15,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let (mut command, mut script) = (visible(&Cli::command()).version(env!("CARGO_PKG_VERSION")), Vec::new());
-    clap_complete::generate(args.shell, &mut command, env!("CARGO_BIN_NAME"), &mut script);
+    clap_complete::generate(args.shell, &mut command, env!("CARGO_PKG_NAME"), &mut script);
     print(&String::from_utf8_lossy(&script)).map(|()| Exit::Passed)
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::exit::{Exit, Failure};
 use super::flags::{self, MachineFlags};
 use super::{print, print_json_line};
-use crate::doctor::Examination;
+use crate::commands::doctor::Examination;
 use crate::run::{Interrupt, Requirement};
 
 #[derive(clap::Args)]

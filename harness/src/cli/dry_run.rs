@@ -9,7 +9,7 @@ use super::exit::{Exit, Failure};
 use super::flags::{MachineFlags, Selection};
 use super::print_json_line;
 use crate::case::{Overrides, Test};
-use crate::plan::Profile;
+use crate::commands::plan::Profile;
 use crate::provider::{Choice, Library, Platform, Selector};
 use crate::run::{DryRun, Interrupt, NoDevice, Stop};
 

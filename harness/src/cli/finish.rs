@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
 use super::print;
-use crate::known::{self, KnownFailures};
+use crate::commands::known::{self, KnownFailures};
 use crate::report::{Changes, Faults, console, html, json, junit};
 use crate::results::Run;
 use crate::results::compare::{FailOn, Word, fail_regressions};

@@ -8,7 +8,7 @@ use super::exit::{Exit, Failure};
 use super::flags::{self, MachineFlags, Selection};
 use super::{print, print_json_line};
 use crate::case::{Overrides, Vary};
-use crate::fit::{self, Confirmed, Fit};
+use crate::commands::fit::{self, Confirmed, Fit};
 use crate::results::{Kind, Status};
 use crate::run::host::{self, Needs};
 use crate::run::{Device, Interrupt, known_stop};

@@ -9,7 +9,7 @@ use oracle::DType;
 use super::exit::{Exit, Failure};
 use super::print;
 use crate::case::Reader;
-use crate::generate::Request;
+use crate::commands::generate::Request;
 use crate::ops::{self, OpKind};
 use crate::yaml::hint;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::exit::{Exit, Failure};
 use super::print;
-use crate::import::Importer;
+use crate::commands::import::Importer;
 
 const BUFFER_BYTES: usize = 256 << 10;
 const COMPRESSIONS: [(&[u8], &str); 4] =

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::exit::{Exit, Failure};
 use super::{print, print_json_line};
-use crate::shipped::{self, Written};
+use crate::commands::shipped::{self, Written};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
 use super::finish::FinishFlags;
-use crate::merge::{self, FleetRequirement};
+use crate::commands::merge::{self, FleetRequirement};
 use crate::results::folder::RunFolder;
 
 #[derive(clap::Args)]

@@ -92,7 +92,7 @@ enum Command {
     Known(known::Args),
 }
 
-pub(crate) fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let command = Cli::parse_from(with_default_command(std::env::args_os().collect())).command;
     if !matches!(command, Command::Worker { .. }) {
         std::panic::set_hook(Box::new(end_after_panic));

@@ -7,7 +7,7 @@ use super::exit::{Exit, Failure};
 use super::flags::{self, MachineFlags, Selection};
 use super::{print, print_json_line};
 use crate::case::Overrides;
-use crate::plan::{Planning, Profile};
+use crate::commands::plan::{Planning, Profile};
 use crate::results::Status;
 use crate::run::Interrupt;
 use crate::run::host::{self, Needs};

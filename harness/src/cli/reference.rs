@@ -9,7 +9,7 @@ use super::exit::{Exit, Failure};
 use super::flags::{HostMemory, Selection};
 use super::{complain, print_json_line};
 use crate::case::Overrides;
-use crate::reference::{self, Error, Options};
+use crate::commands::reference::{self, Error, Options};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

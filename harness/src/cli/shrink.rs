@@ -7,9 +7,9 @@ use super::exit::{Exit, Failure};
 use super::flags::{self, MachineFlags, Selection};
 use super::{print, print_json_line};
 use crate::case::Overrides;
+use crate::commands::shrink::{self, Budget, Shrunk, Stopped};
 use crate::results::{Status, TestResult};
 use crate::run::Interrupt;
-use crate::shrink::{self, Budget, Shrunk, Stopped};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

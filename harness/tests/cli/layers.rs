@@ -4,10 +4,10 @@ use std::fs;
 
 use crate::support::repository;
 
-/// From the top down. A module may import those of later layers. Any other is a capability.
+/// From the top down. A module may import those of later layers.
 const LAYERS: [&[&str]; 9] = [
-    &["cli"],
-    &[],
+    &["lib", "main", "cli", "fuzzing"],
+    &["commands"],
     &["inspect", "toolkit"],
     &["wheels"],
     &["run"],
@@ -16,10 +16,10 @@ const LAYERS: [&[&str]; 9] = [
     &["provider", "yaml", "report"],
     &["results"],
 ];
-const CAPABILITY: usize = 1;
 
 fn may_import(module: &str, other: &str) -> bool {
-    let layer = |name| LAYERS.iter().position(|layer| layer.contains(&name)).unwrap_or(CAPABILITY);
+    let layer =
+        |name| LAYERS.iter().position(|layer| layer.contains(&name)).unwrap_or_else(|| panic!("{name} has no layer"));
     module == other || layer(module) < layer(other)
 }
 
@@ -35,7 +35,7 @@ fn imports(source: &str) -> Vec<&str> {
 #[test]
 fn no_module_imports_one_above_or_beside_it() {
     assert_eq!(imports("use crate::{run, case};\nuse crate::ops::ALL;"), ["run", "case", "ops"]);
-    assert!(may_import("run", "results") && !may_import("results", "run") && !may_import("fit", "bisect"));
+    assert!(may_import("run", "results") && !may_import("results", "run") && !may_import("report", "yaml"));
 
     let (root, mut breaches) = (repository().join("harness/src"), Vec::new());
     for file in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap) {
@@ -45,6 +45,10 @@ fn no_module_imports_one_above_or_beside_it() {
             let source = fs::read_to_string(file.path()).unwrap();
             let product = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
             let wrong = imports(product).into_iter().filter(|other| !may_import(module, other));
+            for after in product.split("crate::commands::").skip(1).filter(|_| module == "commands") {
+                let own = path.split(['/', '.']).nth(1).unwrap();
+                breaches.extend((!after.starts_with(own)).then(|| format!("{path} imports another command")));
+            }
             breaches.extend(wrong.map(|other| format!("{path} imports {other}")));
         }
     }

@@ -1,8 +1,8 @@
 //! How a filter or a pooling window moves over the spatial axes.
 
-use crate::import::draft::{Draft, MISFIT, Result, require};
+use crate::commands::import::draft::{Draft, MISFIT, Result, require};
 
-pub(in crate::import) struct Window {
+pub(in crate::commands::import) struct Window {
     pub before: Vec<usize>,
     pub after: Vec<usize>,
     pub stride: Vec<usize>,
@@ -11,7 +11,12 @@ pub(in crate::import) struct Window {
 
 impl Window {
     /// The shape of the output, for an `input` of [N, C, spatial sizes].
-    pub(in crate::import) fn output(&self, input: &[usize], channels: usize, size: &[usize]) -> Result<Vec<usize>> {
+    pub(in crate::commands::import) fn output(
+        &self,
+        input: &[usize],
+        channels: usize,
+        size: &[usize],
+    ) -> Result<Vec<usize>> {
         let lists = [&self.before, &self.after, &self.stride, &self.dilation];
         require(input.len() == size.len() + 2 && lists.iter().all(|list| list.len() == size.len()), MISFIT)?;
         let along = |axis: usize| {
@@ -23,7 +28,7 @@ impl Window {
         Ok(shape.collect::<Option<_>>().ok_or(MISFIT)?)
     }
 
-    pub(in crate::import) fn is_padded(&self) -> bool {
+    pub(in crate::commands::import) fn is_padded(&self) -> bool {
         self.before.iter().chain(&self.after).any(|&padding| padding > 0)
     }
 

@@ -2,9 +2,9 @@
 
 use oracle::DType;
 
-use crate::import::draft::{Alignment, Draft, INCOMPLETE, Result, require};
-use crate::import::problem::matmul::{self, Matrix, Product};
-use crate::import::text::word;
+use crate::commands::import::draft::{Alignment, Draft, INCOMPLETE, Result, require};
+use crate::commands::import::problem::matmul::{self, Matrix, Product};
+use crate::commands::import::text::word;
 
 pub(super) fn convert(call: &str, has_bias: bool, may_be_cut: bool) -> Result<Draft> {
     let words: Vec<&str> =

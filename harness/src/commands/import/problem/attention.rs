@@ -1,10 +1,10 @@
 //! `op: attention`.
 
 use super::{Named, place_rows, set_direction, sizes};
-use crate::import::draft::{Draft, MISFIT, Result, require};
+use crate::commands::import::draft::{Draft, MISFIT, Result, require};
 
 /// `tensors` start with `q` and `k`.
-pub(in crate::import) fn draft(tensors: &Named, is_causal: bool) -> Result<Draft> {
+pub(in crate::commands::import) fn draft(tensors: &Named, is_causal: bool) -> Result<Draft> {
     let (q, k) = (tensors[0].1, tensors[1].1);
     let (&[batch, heads, queries, head_size], &[_, kv_heads, keys, _]) = (&q.shape[..], &k.shape[..]) else {
         return Err(MISFIT.into());

@@ -2,8 +2,8 @@
 
 use super::graph::{Graph, Node, Operand};
 use super::patterns::UNKNOWN;
-use crate::import::draft::{Draft, MISFIT, Result, Tensor, require};
-use crate::import::problem::attention;
+use crate::commands::import::draft::{Draft, MISFIT, Result, Tensor, require};
+use crate::commands::import::problem::attention;
 
 const EXTRAS: &str = "attention has dropout, sequence lengths, or a mask that cases do not have";
 /// All that plain attention is made of.

@@ -165,7 +165,7 @@ fn ran_as_asked(run: &Run, version: &Version) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bisect::setup::Setup;
+    use crate::commands::bisect::setup::Setup;
     use crate::results::Device;
 
     #[test]

@@ -1,7 +1,7 @@
 //! The `name: type=…; val=…;` lines of a record. Pasting often loses the indentation, so only their order is used.
 
-use crate::import::draft::{INCOMPLETE, Result, require};
-use crate::import::text::{address, between, float, numbers, word};
+use crate::commands::import::draft::{INCOMPLETE, Result, require};
+use crate::commands::import::text::{address, between, float, numbers, word};
 
 pub(super) struct Entry<'a> {
     pub name: &'a str,

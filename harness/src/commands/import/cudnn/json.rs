@@ -7,7 +7,7 @@ use serde_json::{Deserializer, Value};
 use super::dtype;
 use super::graph::{Graph, MOST_NODES, Node, Operand};
 use super::patterns::UNKNOWN;
-use crate::import::draft::{Alignment, INCOMPLETE, Result, Tensor, require};
+use crate::commands::import::draft::{Alignment, INCOMPLETE, Result, Tensor, require};
 
 /// Ignores what follows the JSON.
 pub(super) fn read(text: &str) -> Result<Graph> {

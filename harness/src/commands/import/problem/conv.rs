@@ -2,17 +2,17 @@
 
 use super::window::Window;
 use super::{place_images, set_direction, sizes};
-use crate::import::draft::{Draft, MISFIT, Result, Tensor, require};
+use crate::commands::import::draft::{Draft, MISFIT, Result, Tensor, require};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::import) enum Direction {
+pub(in crate::commands::import) enum Direction {
     Forward,
     BackwardData,
     BackwardFilter,
 }
 
 /// `x`, `w` and `y` stand for their gradients too.
-pub(in crate::import) struct Conv {
+pub(in crate::commands::import) struct Conv {
     pub direction: Direction,
     pub x: Tensor,
     pub w: Tensor,
@@ -22,12 +22,12 @@ pub(in crate::import) struct Conv {
     pub groups: Option<usize>,
 }
 
-pub(in crate::import) fn output_shape(x: &Tensor, w: &Tensor, window: &Window) -> Result<Vec<usize>> {
+pub(in crate::commands::import) fn output_shape(x: &Tensor, w: &Tensor, window: &Window) -> Result<Vec<usize>> {
     window.output(&x.shape, w.shape[0], w.shape.get(2..).ok_or(MISFIT)?)
 }
 
 impl Conv {
-    pub(in crate::import) fn draft(&self) -> Result<Draft> {
+    pub(in crate::commands::import) fn draft(&self) -> Result<Draft> {
         let Self { x, w, y, window, .. } = self;
         require(output_shape(x, w, window)? == y.shape, MISFIT)?;
         let groups = self.groups.unwrap_or(x.shape[1] / w.shape[1]);
@@ -50,7 +50,7 @@ impl Conv {
     }
 
     /// `set` writes the keys: a legacy query is the same with or without them, and a graph is not.
-    pub(in crate::import) fn fused(
+    pub(in crate::commands::import) fn fused(
         &self,
         bias: Option<&Tensor>,
         has_relu: bool,

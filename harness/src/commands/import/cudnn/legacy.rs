@@ -4,10 +4,10 @@ use oracle::DType;
 
 use super::dtype;
 use super::entries::Entries;
-use crate::import::draft::{Alignment, Draft, Evidence, INCOMPLETE, Result, Tensor, require};
-use crate::import::problem::conv::{Conv, Direction, output_shape};
-use crate::import::problem::window::Window;
-use crate::import::problem::{is_channels_last, norm, pool};
+use crate::commands::import::draft::{Alignment, Draft, Evidence, INCOMPLETE, Result, Tensor, require};
+use crate::commands::import::problem::conv::{Conv, Direction, output_shape};
+use crate::commands::import::problem::window::Window;
+use crate::commands::import::problem::{is_channels_last, norm, pool};
 use crate::provider::Math;
 
 const FIRST_WITH_TF32: u32 = 8000;

@@ -3,12 +3,12 @@
 use oracle::DType;
 
 use super::sizes;
-use crate::import::draft::{Alignment, Draft, MISFIT, Result, Tensor, packed_strides, require};
-use crate::import::text::word;
+use crate::commands::import::draft::{Alignment, Draft, MISFIT, Result, Tensor, packed_strides, require};
+use crate::commands::import::text::word;
 use crate::provider::Math;
 
 #[derive(Clone, Copy)]
-pub(in crate::import) struct Matrix {
+pub(in crate::commands::import) struct Matrix {
     pub dtype: DType,
     pub rows: usize,
     pub columns: usize,
@@ -20,7 +20,7 @@ pub(in crate::import) struct Matrix {
 }
 
 impl Matrix {
-    pub(in crate::import) fn new(dtype: DType, rows: usize, columns: usize, leading: usize) -> Self {
+    pub(in crate::commands::import) fn new(dtype: DType, rows: usize, columns: usize, leading: usize) -> Self {
         Self {
             dtype,
             rows,
@@ -47,7 +47,7 @@ impl Matrix {
 }
 
 /// In the library's terms: `D = alpha·op(A)·op(B) + beta·C`.
-pub(in crate::import) struct Product {
+pub(in crate::commands::import) struct Product {
     /// A and B, and whether each is transposed.
     pub operands: [(Matrix, bool); 2],
     pub c: Matrix,
@@ -60,7 +60,7 @@ pub(in crate::import) struct Product {
 }
 
 /// A `cudaDataType`, by name or number.
-pub(in crate::import) fn dtype(text: &str) -> Result<DType> {
+pub(in crate::commands::import) fn dtype(text: &str) -> Result<DType> {
     Ok(match text.trim_start_matches("CUDA_") {
         "R_32F" | "0" => DType::F32,
         "R_64F" | "1" => DType::F64,
@@ -75,7 +75,7 @@ pub(in crate::import) fn dtype(text: &str) -> Result<DType> {
 }
 
 /// What a `cublasComputeType_t`, by name or number, permits for these operands.
-pub(in crate::import) fn math(compute_type: &str, operands: DType) -> Math {
+pub(in crate::commands::import) fn math(compute_type: &str, operands: DType) -> Math {
     match (compute_type.trim_start_matches("CUBLAS_").trim_start_matches("COMPUTE_"), operands) {
         ("16F" | "16F_PEDANTIC" | "64" | "65", _) => Math::Reduced,
         ("32F_FAST_16F" | "32F_FAST_16BF" | "74" | "75", DType::F32) => Math::Reduced,
@@ -85,7 +85,7 @@ pub(in crate::import) fn math(compute_type: &str, operands: DType) -> Math {
 }
 
 impl Product {
-    pub(in crate::import) fn draft(&self) -> Result<Draft> {
+    pub(in crate::commands::import) fn draft(&self) -> Result<Draft> {
         // A column-major D is our `dᵀ = bᵀ·aᵀ`, so its A is our `b`.
         let by_rows = self.d.is_row_major;
         let [first, second] = self.operands;

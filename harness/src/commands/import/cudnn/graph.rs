@@ -2,8 +2,8 @@
 
 use super::dtype;
 use super::entries::Entries;
-use crate::import::draft::{Alignment, INCOMPLETE, Result, Tensor, require};
-use crate::import::text::{float, numbers, word};
+use crate::commands::import::draft::{Alignment, INCOMPLETE, Result, Tensor, require};
+use crate::commands::import::text::{float, numbers, word};
 
 pub(super) const MOST_NODES: usize = 256;
 

@@ -4,10 +4,10 @@ use oracle::DType;
 
 use super::attention;
 use super::graph::{Graph, Node};
-use crate::import::draft::{Draft, Evidence, Result, Tensor, require};
-use crate::import::problem::conv::{Conv, Direction};
-use crate::import::problem::window::Window;
-use crate::import::problem::{norm, pool};
+use crate::commands::import::draft::{Draft, Evidence, Result, Tensor, require};
+use crate::commands::import::problem::conv::{Conv, Direction};
+use crate::commands::import::problem::window::Window;
+use crate::commands::import::problem::{norm, pool};
 use crate::provider::Math;
 
 pub(super) const UNKNOWN: &str = "a graph is no operation that cases have";

@@ -1,7 +1,7 @@
 //! The normalizations and softmax. In each, `data` is `x` and `y`, or `x`, `dy` and `dx`.
 
 use super::{Named, place_images, place_rows, set_direction, sizes};
-use crate::import::draft::{Draft, MISFIT, Result, Tensor, require};
+use crate::commands::import::draft::{Draft, MISFIT, Result, Tensor, require};
 
 fn start(op: &str, data: &Named) -> Result<Draft> {
     let x = data[0].1;
@@ -28,7 +28,7 @@ fn place_parameters(draft: &mut Draft, x: &Tensor, parameters: &[(&'static str, 
     }
 }
 
-pub(in crate::import) fn batch(data: &Named, parameters: &Named, training: bool) -> Result<Draft> {
+pub(in crate::commands::import) fn batch(data: &Named, parameters: &Named, training: bool) -> Result<Draft> {
     let (mut draft, x) = (start("batch_norm", data)?, data[0].1);
     if training {
         draft.set("training", true);
@@ -42,7 +42,7 @@ pub(in crate::import) fn batch(data: &Named, parameters: &Named, training: bool)
 }
 
 /// `layer_norm` or `rms_norm`. The shape of the scale says which axes make a row.
-pub(in crate::import) fn rows(op: &str, data: &Named, parameters: &Named) -> Result<Draft> {
+pub(in crate::commands::import) fn rows(op: &str, data: &Named, parameters: &Named) -> Result<Draft> {
     let (x, scale) = (&data[0].1.shape, &parameters[0].1.shape);
     let same = |tensors: &Named, shape: &[usize]| tensors.iter().all(|(_, tensor)| tensor.shape == *shape);
     require(x.len() > 1 && x.len() == scale.len() && same(data, x) && same(parameters, scale), MISFIT)?;
@@ -59,7 +59,7 @@ pub(in crate::import) fn rows(op: &str, data: &Named, parameters: &Named) -> Res
 }
 
 /// Over the channels, or with `per_image` over all axes but the first.
-pub(in crate::import) fn softmax(data: &Named, per_image: bool, is_log: bool) -> Result<Draft> {
+pub(in crate::commands::import) fn softmax(data: &Named, per_image: bool, is_log: bool) -> Result<Draft> {
     let x = data[0].1;
     start("softmax", data)?;
     let is_flattened = per_image && x.shape[2..].iter().any(|&size| size > 1);

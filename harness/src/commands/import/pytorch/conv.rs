@@ -2,11 +2,11 @@
 
 use oracle::DType;
 
-use crate::import::cudnn::dtype;
-use crate::import::draft::{Alignment, Draft, INCOMPLETE, Result, Tensor, require};
-use crate::import::problem::conv::{Conv, Direction, output_shape};
-use crate::import::problem::window::Window;
-use crate::import::text::{address, after, between, numbers, word};
+use crate::commands::import::cudnn::dtype;
+use crate::commands::import::draft::{Alignment, Draft, INCOMPLETE, Result, Tensor, require};
+use crate::commands::import::problem::conv::{Conv, Direction, output_shape};
+use crate::commands::import::problem::window::Window;
+use crate::commands::import::text::{address, after, between, numbers, word};
 use crate::provider::Math;
 
 /// A user's own script or a C++ stack trace may have some of the same words.

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 macro_rules! shipped {
-    ($($arch:literal)*) => { [$(($arch, include_str!(concat!("../../profiles/sm_", $arch, ".json")))),*] };
+    ($($arch:literal)*) => { [$(($arch, include_str!(concat!("../../../profiles/sm_", $arch, ".json")))),*] };
 }
 const SHIPPED: [(u32, &str); 8] = shipped!(70 75 80 86 89 90 100 120);
 const SAVE_ONE: &str = "`harness doctor --save-profile DIR` saves one on a machine with the GPU";
