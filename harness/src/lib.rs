@@ -7,6 +7,7 @@ mod cli;
 mod commands;
 pub mod fuzzing;
 mod inspect;
+mod notation;
 mod ops;
 mod provider;
 mod report;

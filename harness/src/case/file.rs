@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::expand::Case;
 use super::room::{MOST_TESTS, Room};
 use super::{Test, VERSION, keys, npy, program};
+use crate::notation::text::one_line;
 use crate::yaml::{self, Errors, Location, Node, Report, Scope, SourceFile};
 
 /// The folder of a run's replays.
@@ -198,5 +199,5 @@ fn id_prefix(path: &Path) -> String {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
     let parts = [folder.file_name(), path.file_stem()].into_iter().flatten();
-    yaml::printable(&yaml::compose(&parts.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/")))
+    one_line(&yaml::compose(&parts.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/")))
 }

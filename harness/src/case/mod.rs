@@ -39,7 +39,7 @@ use self::data::TensorData;
 pub(crate) use self::expect::Expect;
 pub(crate) use self::file::{Overrides, Reader, Vary};
 pub(crate) use self::fingerprint::fingerprint;
-pub(crate) use self::requires::{Machine, VersionRange};
+pub(crate) use self::requires::Machine;
 pub(crate) use self::settings::{DEFAULT_TIMEOUT, Settings};
 pub(crate) use self::write::{KernelFiles, Naming};
 use crate::ops::{OpKind, Operation};

@@ -1,9 +1,6 @@
 //! What a case needs of the machine.
 
-use std::cmp::Ordering;
-use std::fmt;
-use std::str::FromStr;
-
+use crate::notation::VersionRange;
 use crate::provider::Library;
 use crate::yaml::{Errors, Node, Scope, format_size};
 
@@ -69,90 +66,5 @@ impl Requires {
         let library =
             |(library, range): &(Library, _)| outside(library.name(), range, (machine.library_version)(*library));
         unmet.into_iter().flatten().chain(self.libraries.iter().filter_map(library)).next()
-    }
-}
-
-/// Comparisons joined by commas, such as `>=9.8,<9.13` or `>=sm_80`. Each looks at only as many parts of a version as
-/// it has itself, so `9.10` and `<=9.10` both take 9.10.2.
-#[derive(Clone, Debug)]
-pub(crate) struct VersionRange {
-    text: String,
-    bounds: Vec<(&'static [Ordering], Vec<u64>)>,
-}
-
-impl VersionRange {
-    fn names_a_compute_capability(&self) -> bool {
-        let is_bare = !self.text.contains('_');
-        self.bounds.iter().any(|(_, bound)| bound.len() > 1 || (is_bare && bound[0] < 20))
-    }
-
-    pub(crate) fn contains(&self, version: &str) -> bool {
-        parts(version).is_some_and(|mut version| {
-            version.resize(self.bounds.iter().map(|(_, bound)| bound.len()).max().unwrap_or(0), 0);
-            self.bounds.iter().all(|(accepted, bound)| accepted.contains(&version[..bound.len()].cmp(bound)))
-        })
-    }
-}
-
-fn parts(version: &str) -> Option<Vec<u64>> {
-    let version = version.trim().to_ascii_lowercase();
-    version.strip_prefix("sm_").unwrap_or(&version).split('.').map(|part| part.parse().ok()).collect()
-}
-
-impl FromStr for VersionRange {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        use Ordering::{Equal, Greater, Less};
-        const OPERATORS: [(&str, &[Ordering]); 8] = [
-            (">=", &[Greater, Equal]),
-            ("<=", &[Less, Equal]),
-            ("!=", &[Less, Greater]),
-            ("==", &[Equal]),
-            (">", &[Greater]),
-            ("<", &[Less]),
-            ("=", &[Equal]),
-            ("", &[Equal]),
-        ];
-        let bound = |text: &str| {
-            OPERATORS.iter().find_map(|&(sign, accepted)| Some((accepted, parts(text.trim().strip_prefix(sign)?)?)))
-        };
-        if text.split(',').skip(1).any(|part| part.starts_with(|first: char| first.is_ascii_digit())) {
-            return Err(format!("in `{text}`, a comma joins comparisons that must all hold; write 9.8 for 9,8"));
-        }
-        let bounds = text.split(',').map(bound).collect::<Option<_>>();
-        let wrong = || format!("`{text}` is not a range such as \">=9.8,<9.13\" or \">=sm_80\"");
-        Ok(Self { text: text.trim().to_owned(), bounds: bounds.ok_or_else(wrong)? })
-    }
-}
-
-impl fmt::Display for VersionRange {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.text)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ranges_compare_numbers_part_by_part() {
-        let examples = [
-            (">=9.8,<9.13", "9.10.2", true),
-            (">=9.8,<9.13", "9.13.0", false),
-            (">=9.8,<9.13", "9.1.0", false),
-            ("580", "580.65.06", true),
-            ("580", "58", false),
-            ("<=9.10", "9.10.2", true),
-            (">9.10", "9.10.2", false),
-            (">=sm_80", "sm_120", true),
-            (">=sm_80", "sm_75", false),
-            (">=1", "unknown", false),
-        ];
-        for (range, version, inside) in examples {
-            assert_eq!(range.parse::<VersionRange>().unwrap().contains(version), inside, "{version} in {range}");
-        }
-        assert!("~9".parse::<VersionRange>().is_err());
     }
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::Reader;
 use super::expect::Expect;
 use super::requires::Requires;
+use crate::notation::text::one_line;
 use crate::ops::Layers;
-use crate::yaml::{Errors, Node, Scope, compose, printable};
+use crate::yaml::{Errors, Node, Scope, compose};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// A year, which any clock can add.
@@ -108,7 +109,7 @@ fn name(node: &Node, errors: &Errors) -> Option<String> {
 
 /// As it stands in an id.
 pub(super) fn name_of(node: &Node) -> Option<String> {
-    node.as_scalar().map(|name| printable(&compose(name)))
+    node.as_scalar().map(|name| one_line(&compose(name)))
 }
 
 fn timeout(node: &Node, scope: &Scope, errors: &Errors) -> Option<Duration> {

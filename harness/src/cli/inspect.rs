@@ -32,7 +32,9 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let (gpus, note) = match gpus(args) {
         Ok(gpus) => (gpus, None),
-        Err(failure) if args.check || failure.message.starts_with("--") => return Err(failure),
+        Err(failure) if args.check || !args.machine.device.is_empty() || args.machine.toolkit.is_some() => {
+            return Err(failure);
+        }
         Err(failure) => (Vec::new(), Some(format!("No verdicts: {}", failure.message))),
     };
     let survey = Survey::of(&args.paths);

@@ -8,7 +8,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use super::exit::Failure;
 use crate::case::{Overrides, Reader, Test};
-use crate::yaml::printable;
+use crate::notation::text::one_line;
 
 /// A search for the nearest word looks at no more than this many letters of the wrong one.
 const LONGEST_WORD: usize = 200;
@@ -81,12 +81,12 @@ impl Selection {
             for id in tests.iter().map(Test::id) {
                 candidates.extend(if self.exact { vec![id] } else { stretches(&id, filter) });
             }
-            format!("--filter `{}` matches no test{}", printable(filter), nearest(filter, &candidates))
+            format!("--filter `{}` matches no test{}", one_line(filter), nearest(filter, &candidates))
         };
         let of_tag = |tag: &String| {
             let tags: BTreeSet<String> = tests.iter().flat_map(|test| test.case.tags.iter().cloned()).collect();
             let hint = if tags.is_empty() { "; these cases have no tags".to_owned() } else { nearest(tag, &tags) };
-            format!("--tag `{}` matches no case{hint}", printable(tag))
+            format!("--tag `{}` matches no case{hint}", one_line(tag))
         };
         let idle_tags = self.tag.iter().filter(|tag| !tests.iter().any(|test| test.case.tags.contains(tag)));
         idle_tags.map(of_tag).chain(idle.iter().map(of_filter)).take(MOST_MISSES).collect()
@@ -129,5 +129,5 @@ fn nearest(word: &str, candidates: &BTreeSet<String>) -> String {
         (strsim::normalized_levenshtein(&word, &lower) + strsim::jaro_winkler(&word, &lower), candidate)
     });
     let best = scored.max_by(|one, other| one.0.total_cmp(&other.0));
-    best.map_or_else(String::new, |(_, nearest)| format!("; did you mean `{}`?", printable(nearest)))
+    best.map_or_else(String::new, |(_, nearest)| format!("; did you mean `{}`?", one_line(nearest)))
 }

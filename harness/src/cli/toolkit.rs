@@ -10,9 +10,10 @@ use serde_json::json;
 
 use super::exit::{Exit, Failure};
 use super::{print, print_json_line};
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::run::Interrupt;
-use crate::wheels::{self, Component, Entry, Installed, Installer, Source, Spec, Store, Version, Wheel};
+use crate::wheels::{self, Component, Entry, Installed, Installer, Source, Spec, Store, Wheel};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -3,23 +3,25 @@
 use oracle::DType;
 
 use super::Tensor;
+use crate::notation::Version;
 
 /// From this alignment on, neither manual puts a condition on a pointer.
 const FULL_ALIGNMENT: usize = 16;
 
-/// The GPU and the release of the library that a promise is about.
+/// The GPU, the release of the library and the room that a promise is about.
 #[derive(Clone, Copy)]
 pub(crate) struct Platform {
     pub arch: u32,
     /// The major and the minor version.
     pub release: (u32, u32),
+    /// The case's limit, in bytes.
+    pub workspace: u64,
 }
 
 impl Platform {
     /// `version` is the library's own, such as `9.10.2`.
-    pub(crate) fn new(arch: u32, version: &str) -> Self {
-        let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
-        Self { arch, release: (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) }
+    pub(crate) fn new(arch: u32, version: &str, workspace: u64) -> Self {
+        Self { arch, workspace, release: version.parse::<Version>().map_or((0, 0), |version| version.major_minor()) }
     }
 
     /// Whether both libraries have this dtype on this GPU. A release that has dropped the GPU is held to it all the

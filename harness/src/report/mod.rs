@@ -17,22 +17,10 @@ use std::hash::Hash;
 pub(crate) use self::changes::Changes;
 pub(crate) use self::faults::Faults;
 pub(crate) use self::progress::Progress;
+use crate::notation::text::{one_line, printable};
 use crate::results::{Device, Method, TestResult};
 
 const MOST_ENGINES: usize = 12;
-
-/// Text from case files and libraries may hold what no terminal or XML parser should see.
-fn printable(text: &str) -> String {
-    let is_harmless = |letter: char| !letter.is_control() && !matches!(letter, '\u{FFFE}' | '\u{FFFF}');
-    let show = |letter: char| {
-        if is_harmless(letter) || letter == '\n' { letter.to_string() } else { letter.escape_default().to_string() }
-    };
-    if text.chars().all(is_harmless) { text.to_owned() } else { text.chars().map(show).collect() }
-}
-
-fn one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n")
-}
 
 fn count_of(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -16,7 +16,7 @@ pub(crate) enum Status {
     KnownFailure,
 }
 
-/// Why a test failed or was skipped. A failure has the first kind that fits, and `unsupported` can be either.
+/// Why a test failed or was skipped. `unsupported` can be either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
@@ -56,6 +56,7 @@ pub(crate) enum Check {
 }
 
 impl Kind {
+    /// In order of precedence: a failure has the first that fits.
     pub(crate) const OF_FAILURES: [Self; 18] = [
         Self::Crash,
         Self::Timeout,
@@ -79,7 +80,15 @@ impl Kind {
 
     /// Whether the work ran without error, and only its output is wrong.
     pub(crate) fn is_about_values(self) -> bool {
-        (Self::LaunchMismatch..=Self::Nondeterministic).contains(&self)
+        matches!(
+            self,
+            Self::LaunchMismatch | Self::Unwritten | Self::Precision | Self::Mismatch | Self::Nondeterministic
+        )
+    }
+
+    /// Lower for the kind that a test gets where several fit.
+    pub(crate) fn precedence(self) -> usize {
+        Self::OF_FAILURES.iter().position(|&kind| kind == self).unwrap_or(Self::OF_FAILURES.len())
     }
 }
 

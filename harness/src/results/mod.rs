@@ -1,5 +1,6 @@
 //! The record of a run. Every report is a function of it.
 
+mod cause;
 pub(crate) mod compare;
 mod contents;
 mod effort;
@@ -21,6 +22,7 @@ use std::hash::{Hash, Hasher};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::cause::Cause;
 pub(crate) use self::effort::Effort;
 pub(crate) use self::kind::{Check, Kind, Status};
 use self::shared::Shared;
@@ -172,6 +174,12 @@ pub(crate) struct TestResult {
     pub kind: Option<Kind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// What a failure is put down to, where any of that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Box<Cause>>,
+    /// Whether it is a skip that fails only because the test passed in the run's baseline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed_in_baseline: bool,
     /// The step at fault, from 1, in a case with `steps`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,
@@ -353,6 +361,11 @@ impl TestResult {
     /// That entry, which is one line of YAML.
     pub(crate) fn suggestion(&self) -> Option<&str> {
         self.notes.iter().find_map(|note| note.strip_prefix(Self::SUGGESTION))
+    }
+
+    /// The status that the driver or a library returned for a failure.
+    pub(crate) fn error_status(&self) -> Option<&str> {
+        self.cause.as_ref()?.status.as_deref()
     }
 
     pub(crate) fn place(&self) -> String {

@@ -2,6 +2,8 @@
 
 mod dry_run;
 mod headers;
+mod interrupt;
+mod launcher;
 mod loading;
 mod machine;
 mod monitor;
@@ -18,15 +20,16 @@ mod supervisor;
 mod worker;
 
 pub(crate) use self::dry_run::{DryRun, NoDevice, Stop};
+pub(crate) use self::interrupt::Interrupt;
+pub(crate) use self::launcher::{FoundLibrary, Launcher, Need, WORKER_COMMAND};
 pub(crate) use self::machine::{
     Device, Machine, MachineError, gpu_wish_of_environment, host, kernel_driver, known_stop, nvidia_hardware,
 };
 pub(crate) use self::monitor::Monitor;
-pub(crate) use self::occupancy::{Occupancy, show_bytes};
+pub(crate) use self::occupancy::Occupancy;
 pub(crate) use self::peers::peers_of;
-pub(crate) use self::process::{FoundLibrary, Interrupt, Launcher, Need, WORKER_COMMAND};
-pub(crate) use self::promise::{Promise, Promises, major_in_name, versions_agree};
-pub(crate) use self::require::Requirement;
+pub(crate) use self::promise::{Promise, Promises, major_in_name};
+pub(crate) use self::require::{Requirement, unproven};
 pub(crate) use self::skip::{Limits, half_of_host_memory};
 pub(crate) use self::supervisor::{Fits, Fitting, Replay, Schedule, Supervisor};
 pub(crate) use self::worker::{is_double, serve};

@@ -2,6 +2,8 @@
 
 use gpu::nvml::{Process, Usage};
 
+use indicatif::HumanBytes;
+
 use super::{Device, Machine};
 
 /// Exact only while no worker of this run is on the GPU, since process ids cannot be trusted in containers.
@@ -28,15 +30,6 @@ impl Machine {
 
 fn holder(Process { pid, name, bytes }: &Process) -> String {
     let program = name.as_deref().and_then(|name| name.rsplit('/').next()).unwrap_or("a process");
-    let size = bytes.map_or_else(String::new, |bytes| format!(", {}", show_bytes(bytes)));
+    let size = bytes.map_or_else(String::new, |bytes| format!(", {}", HumanBytes(bytes)));
     format!("{program} (pid {pid}{size})")
-}
-
-/// Rounded, for people.
-pub(crate) fn show_bytes(bytes: u64) -> String {
-    match bytes {
-        ..0x10_0000 => format!("{bytes} B"),
-        0x10_0000..0x4000_0000 => format!("{} MiB", bytes >> 20),
-        _ => format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30)),
-    }
 }

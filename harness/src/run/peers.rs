@@ -1,9 +1,9 @@
 //! Tests that take a second GPU: which ones there are, and whose fault a failure is.
 
-use gpu::Peer;
+use indicatif::HumanBytes;
 
-use super::protocol::Stop;
-use super::{Device, Machine, Occupancy, show_bytes};
+use super::protocol::{Origin, Stop};
+use super::{Device, Machine, Occupancy};
 use crate::case::Test;
 use crate::results::Kind;
 
@@ -22,7 +22,7 @@ pub(super) fn lacks_peer(test: &Test, device: &Device, machine: &Machine) -> Opt
 pub(super) fn known_stop(test: &Test, device: &Device, peer: &Device) -> Option<Stop> {
     if let Some(stop) = &peer.broken {
         let message = format!("{}: it cannot be initialised: {}", at_fault(device, peer), stop.message);
-        return Some(Stop { message, cause: None, ..stop.clone() });
+        return Some(Stop { message, origin: Some(Origin::Setup), ..stop.clone() });
     }
     let steps = test.steps.iter().map(|step| &step.problem.operation).filter(|operation| operation.needs_peer());
     let inputs =
@@ -34,7 +34,7 @@ pub(super) fn known_stop(test: &Test, device: &Device, peer: &Device) -> Option<
 
 /// Whether the call that failed concerned the peer alone.
 pub(super) fn is_of_peer(stop: &Stop) -> bool {
-    stop.origin.as_ref().is_some_and(|origin| origin.call.ends_with(Peer::MARK))
+    stop.origin == Some(Origin::Peer)
 }
 
 /// Says in a failure which of the two GPUs it may be due to. `held` is who holds the peer's memory.
@@ -46,7 +46,7 @@ pub(super) fn blame(stop: Stop, device: &Device, peer: &Device, held: impl FnOnc
             let room = |Occupancy { free, holders, .. }| {
                 let holders =
                     if holders.is_empty() { "no process that can be seen".to_owned() } else { holders.join(", ") };
-                format!("; {other} has {} free, and its memory is held by {holders}", show_bytes(free))
+                format!("; {other} has {} free, and its memory is held by {holders}", HumanBytes(free))
             };
             format!("{}: {}{}", at_fault(device, peer), stop.message, held().map(room).unwrap_or_default())
         }

@@ -1,91 +1,27 @@
 //! The supervisor's end of a worker: starting it, waiting for it with a time limit, and ending it.
 
-use std::collections::BTreeMap;
-use std::env;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use emulator::DeviceSpec;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::protocol::{self, ChunkOf, Event, Mark, Reply, Request, Stop};
-use super::{Promises, host};
-use crate::provider::{INCLUDE_PATH, Library};
+use super::protocol::{self, ChunkOf, Event, Reply, Request, Stop};
+use super::{Interrupt, host};
 use crate::results::Kind;
 
-pub(crate) const WORKER_COMMAND: &str = "__worker";
 /// For loading the driver and making a context, which takes long on a large host without persistence mode.
 pub(super) const STARTUP_TIMEOUT: Duration = Duration::from_secs(180);
 /// A process that is stuck in the kernel's driver survives SIGKILL.
 const KILL_TIMEOUT: Duration = Duration::from_secs(20);
 const TICK: Duration = Duration::from_millis(50);
 const LOG_TAIL_BYTES: u64 = 1500;
-
-/// The signal that asked the run to stop, if one has.
-#[derive(Clone, Default)]
-pub(crate) struct Interrupt(Arc<AtomicUsize>);
-
-impl Interrupt {
-    pub(crate) fn on_signals() -> io::Result<Self> {
-        let interrupt = Self::default();
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_usize(signal, Arc::clone(&interrupt.0), signal as usize)?;
-        }
-        Ok(interrupt)
-    }
-
-    pub(crate) fn signal(&self) -> Option<u8> {
-        Some(self.0.load(Ordering::Relaxed) as u8).filter(|&signal| signal != 0)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct FoundLibrary {
-    /// The name by which workers load it.
-    pub link: PathBuf,
-    pub path: PathBuf,
-    pub is_double: bool,
-    /// For cuDNN: the major version of CUDA that it was built for, if its files say.
-    pub cuda: Option<u32>,
-    /// For cuDNN: the files that it loads when it is used.
-    pub needs: Vec<Need>,
-}
-
-/// A file that a library opens by name.
-#[derive(Clone, Debug)]
-pub(crate) struct Need {
-    /// The library that the file is part of.
-    pub library: Library,
-    pub name: String,
-    /// What a worker gets for that name, if anything.
-    pub file: Option<PathBuf>,
-}
-
-/// What all workers of a run start with.
-#[derive(Clone, Default)]
-pub(crate) struct Launcher {
-    /// Empty for NVIDIA's driver.
-    pub emulate: Vec<DeviceSpec>,
-    /// Goes first on the workers' library path.
-    pub library_folder: Option<PathBuf>,
-    pub libraries: BTreeMap<Library, FoundLibrary>,
-    /// The headers that came with NVRTC.
-    pub include_folders: Vec<PathBuf>,
-    pub promises: Promises,
-    pub interrupt: Interrupt,
-    /// For a bug report: the libraries log every call, and the run keeps outputs of up to this many bytes.
-    pub evidence: Option<u64>,
-}
 
 /// What a worker reports on its way to an answer.
 pub(super) enum Progress {
@@ -105,67 +41,24 @@ pub(super) struct Worker {
     pub waited: Duration,
 }
 
-impl Launcher {
-    /// All that the worker prints is appended to `log`. `configure` has the last word on its environment.
-    pub(super) fn start(&self, log: &File, configure: impl FnOnce(&mut Command)) -> Result<Worker, Stop> {
-        self.try_start(log, configure)
-            .inspect_err(host::note)
-            .map_err(|error| Stop::fail(Kind::Crash, format!("cannot start a worker: {error}")))
-    }
-
-    /// Asks one thing of a worker of its own.
-    pub(super) fn ask<T: DeserializeOwned>(
-        &self,
-        request: &Request,
-        configure: impl FnOnce(&mut Command),
-    ) -> Result<T, Stop> {
-        let log = memory_file("worker-log").map_err(Stop::internal)?;
-        self.start(&log, configure)?.call(request, STARTUP_TIMEOUT, drop)
-    }
-
-    fn try_start(&self, log: &File, configure: impl FnOnce(&mut Command)) -> io::Result<Worker> {
-        let (socket, theirs) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(TICK))?;
-        socket.set_write_timeout(Some(STARTUP_TIMEOUT))?;
-        let memory = memory_file("outputs")?;
-        // This is the running program even if its file has been rebuilt since.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("harness").arg(WORKER_COMMAND).args(self.emulate.iter().map(ToString::to_string));
-        command.stdin(OwnedFd::from(theirs)).stdout(memory.try_clone()?).stderr(log.try_clone()?);
-        // Ctrl-C is for the supervisor, which would otherwise see its workers crash.
-        command.process_group(0).env_remove("CUDA_LAUNCH_BLOCKING");
-        if let Some(folder) = &self.library_folder {
-            let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-            let folders = [folder.clone()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
-            command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other)?);
-        }
-        command.env_remove(INCLUDE_PATH);
-        if !self.include_folders.is_empty() {
-            command.env(INCLUDE_PATH, env::join_paths(&self.include_folders).map_err(io::Error::other)?);
-        }
-        configure(&mut command);
-        if self.evidence.is_some() {
-            Mark::switch_on(&mut command);
-        }
-        let (log, interrupt) = (Some(log.try_clone()?).filter(|_| self.evidence.is_none()), self.interrupt.clone());
-        Ok(Worker {
-            child: command.spawn()?,
-            socket: BufReader::new(socket),
-            memory,
-            log,
-            interrupt,
-            killed: false,
-            waited: Duration::ZERO,
-        })
-    }
-}
-
 pub(super) fn memory_file(name: &str) -> io::Result<File> {
     let made = rustix::fs::memfd_create(name, rustix::fs::MemfdFlags::CLOEXEC);
     made.map(File::from).map_err(io::Error::from).inspect_err(host::note)
 }
 
 impl Worker {
+    /// All that the worker prints is appended to `log`. With `quotes_log`, the end of that goes into a crash's message.
+    pub(super) fn spawn(mut command: Command, log: &File, quotes_log: bool, interrupt: Interrupt) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(TICK))?;
+        socket.set_write_timeout(Some(STARTUP_TIMEOUT))?;
+        let memory = memory_file("outputs")?;
+        command.stdin(OwnedFd::from(theirs)).stdout(memory.try_clone()?).stderr(log.try_clone()?);
+        let log = quotes_log.then(|| log.try_clone()).transpose()?;
+        let (child, socket) = (command.spawn()?, BufReader::new(socket));
+        Ok(Self { child, socket, memory, log, interrupt, killed: false, waited: Duration::ZERO })
+    }
+
     /// Only the time spent waiting for the worker counts towards `timeout`, not that spent in `progress`.
     pub(super) fn call<T: DeserializeOwned>(
         &mut self,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Launcher;
 use super::protocol::Request;
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::results::{self, Run};
 
@@ -69,7 +70,7 @@ impl Launcher {
             if promise.files.contains(&path) {
                 // The other parts have no call for their version.
                 let reports = loaded.name == library.name() || loaded.name == "cublasLt";
-                let differs = reports && !versions_agree(promise.version.as_ref()?, &loaded.version);
+                let differs = reports && !Version::agree(promise.version.as_ref()?, &loaded.version);
                 return differs.then(|| format!("{asked}, but {} says that it is {}", loaded.path, loaded.version));
             }
             let is_other_major = major_in_name(&path).zip(major_in_name(main)).is_some_and(|(one, other)| one != other);
@@ -86,11 +87,6 @@ fn real(loaded: &results::Library) -> PathBuf {
     Path::new(&loaded.path).canonicalize().unwrap_or_else(|_| loaded.path.clone().into())
 }
 
-/// A library reports fewer parts than its wheel has.
-pub(crate) fn versions_agree(one: &str, other: &str) -> bool {
-    one.split('.').zip(other.split('.')).all(|(one, other)| one == other)
-}
-
 pub(crate) fn major_in_name(file: &Path) -> Option<u32> {
-    file.file_name()?.to_str()?.split_once(".so.")?.1.split('.').next()?.parse().ok()
+    Version::major_of(file.file_name()?.to_str()?.split_once(".so.")?.1)
 }

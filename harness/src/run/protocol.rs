@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::mark::Mark;
 use crate::provider::{self, Choice, Tried};
-use crate::results::{self, Kind, Status};
+use crate::results::{self, Cause, Kind, Status};
 use crate::yaml::format_size;
 
 pub(super) const CHUNK_BYTES: usize = 8 << 20;
@@ -110,20 +110,22 @@ pub(crate) struct Stop {
     pub status: Status,
     pub kind: Kind,
     pub message: String,
-    /// The status that the driver or a library returned.
-    pub cause: Option<String>,
+    pub cause: Box<Cause>,
+    /// Where the error arose, if that is not the call in `cause`.
+    pub origin: Option<Origin>,
     /// From 0.
     pub step: Option<usize>,
-    pub origin: Option<Box<Origin>>,
     pub shortage: Option<Box<Shortage>>,
 }
 
-/// The call that returned an error.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Origin {
-    pub call: String,
-    /// Whether the error was left by earlier work, whose own call had returned success.
-    pub deferred: bool,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    /// In earlier work, whose own call had returned success.
+    EarlierWork,
+    /// Before any of the test's work had run, so no case can expect it.
+    Setup,
+    /// In a call that concerned the second GPU alone.
+    Peer,
 }
 
 /// What a worker knew when the GPU's memory ran out.
@@ -143,7 +145,7 @@ impl Stop {
             status: Status::Fail,
             kind,
             message: message.into(),
-            cause: None,
+            cause: Box::default(),
             step: None,
             origin: None,
             shortage: None,
@@ -162,6 +164,26 @@ impl Stop {
         Self { step: Some(step), ..self }
     }
 
+    pub(super) fn of_tensor(mut self, name: &str) -> Self {
+        self.cause.tensor = Some(name.to_owned());
+        self
+    }
+
+    pub(super) fn with_error(mut self, status: Option<String>) -> Self {
+        self.cause.status = status;
+        self
+    }
+
+    /// The status that the driver or a library returned.
+    pub(crate) fn error(&self) -> Option<&str> {
+        self.cause.status.as_deref()
+    }
+
+    /// The same, unless it came before the test's own work.
+    pub(super) fn own_error(&self) -> Option<&str> {
+        self.error().filter(|_| self.origin != Some(Origin::Setup))
+    }
+
     pub(super) fn is_failure(&self) -> bool {
         self.status == Status::Fail
     }
@@ -170,11 +192,15 @@ impl Stop {
 impl From<gpu::Error> for Stop {
     fn from(error: gpu::Error) -> Self {
         let kind = if error.class == gpu::Class::OutOfMemory { Kind::OutOfMemory } else { Kind::DeviceError };
-        let call = error.call.trim_end_matches("_v2").to_owned();
-        let origin = Origin { call, deferred: error.class == gpu::Class::Deferred };
+        let origin = match error.class {
+            _ if error.is_on_peer() => Some(Origin::Peer),
+            gpu::Class::Deferred => Some(Origin::EarlierWork),
+            _ => None,
+        };
+        let call = Some(error.call.trim_end_matches("_v2").to_owned());
         Self {
-            cause: Some(error.status.clone()),
-            origin: Some(Box::new(origin)),
+            cause: Box::new(Cause { status: Some(error.status.clone()), call, ..Cause::default() }),
+            origin,
             ..Self::fail(kind, error.to_string())
         }
     }
@@ -184,7 +210,7 @@ impl From<provider::Error> for Stop {
     fn from(error: provider::Error) -> Self {
         match error {
             provider::Error::Unsupported { message, status } => {
-                Self { cause: status, ..Self::skip(Kind::Unsupported, message) }
+                Self::skip(Kind::Unsupported, message).with_error(status)
             }
             provider::Error::BrokenPromise(error) => {
                 let message = format!("the library's own choice cannot run: {error}");

@@ -1,9 +1,11 @@
 //! `--require`: what a run must have for its result to count.
 
+use std::collections::HashMap;
 use std::str::FromStr;
 
 use super::{Machine, skip};
-use crate::case::{Test, VersionRange};
+use crate::case::Test;
+use crate::notation::VersionRange;
 use crate::provider::Library;
 use crate::results::{Device, Run, Status};
 use crate::yaml::hint;
@@ -78,22 +80,39 @@ impl Requirement {
         }
     }
 
-    /// A test that passes because it expects an error has no digest, and shows nothing about the library.
     pub(crate) fn unmet_after(&self, run: &Run) -> Vec<String> {
         let Self::Library(library, _) = self else { return Vec::new() };
-        let name = library.name();
-        let unmet = |device: &Device| {
-            let mut passes = run.results.iter().filter(|it| it.device == device.id && it.status == Status::Pass);
-            if device.libraries.iter().any(|loaded| loaded.name.starts_with(name) && loaded.double) {
-                Some(format!("--require {name}, but {} ran a test double of it", device.id))
-            } else if passes.any(|it| it.digest.is_some() && it.libraries.contains(name)) {
-                None
-            } else {
-                Some(format!("--require {name}, but no {library} test passed on {}", device.id))
-            }
-        };
-        run.devices.iter().filter_map(unmet).collect()
+        let causes = unproven(run, *library, None, |_| false);
+        causes.iter().map(|cause| format!("--require {}, but {cause}", library.name())).collect()
     }
+}
+
+/// Why each device fails to show that the library works. It needs a checked pass, unless it had no test of the library
+/// and `is_excused`.
+pub(crate) fn unproven(
+    run: &Run,
+    library: Library,
+    range: Option<&VersionRange>,
+    is_excused: impl Fn(&Device) -> bool,
+) -> Vec<String> {
+    let (name, mut passed) = (library.name(), HashMap::<&str, bool>::new());
+    for result in run.results.iter().filter(|result| result.libraries.contains(name)) {
+        // A test that passes because it expects an error has no digest.
+        *passed.entry(&result.device).or_default() |= result.status == Status::Pass && result.digest.is_some();
+    }
+    let cause = |device: &Device| {
+        let (id, loaded) = (&device.id, || device.libraries.iter());
+        let is_wrong = |version: &str| range.is_some_and(|range| !range.contains(version));
+        if loaded().any(|it| it.name.starts_with(name) && it.double) {
+            Some(format!("{id} ran a test double of it"))
+        } else if let Some(other) = loaded().find(|it| it.name.eq_ignore_ascii_case(name) && is_wrong(&it.version)) {
+            Some(format!("{id} has version {}", other.version))
+        } else {
+            let is_proven = passed.get(id.as_str()).copied().unwrap_or_else(|| is_excused(device));
+            (!is_proven).then(|| format!("no {library} test passed on {id}"))
+        }
+    };
+    run.devices.iter().filter_map(cause).collect()
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use super::protocol::Stop;
 use super::{Device, Machine};
+use crate::notation::Version;
 use crate::results::{Kind, Run, Shard};
 
 /// Why the command line does not describe the run that was begun.
@@ -38,7 +39,7 @@ impl Machine {
                 self.versions.iter().filter_map(|(library, it)| Some((library, it.as_ref().ok()?)))
             {
                 let mut loaded = record.libraries.iter().filter(|it| it.name == library.name()).map(|it| &it.version);
-                let same = |old: &String| old.split('.').zip(version.split('.')).all(|(old, new)| old == new);
+                let same = |old: &String| Version::agree(old, version);
                 if let Some(old) = loaded.clone().next().filter(|_| !loaded.any(same)) {
                     return Err(format!("it had {library} {old}, and this is {version}"));
                 }

@@ -16,6 +16,7 @@ use walkdir::WalkDir;
 pub(crate) use self::cudnn::{Layout, names_in};
 pub(crate) use self::loader::{Loader, library_path};
 pub(crate) use self::named::{brings_a_driver, has_driver};
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::run::{FoundLibrary, Launcher, Promises, is_double};
 use crate::wheels::{self, Chosen};
@@ -196,7 +197,7 @@ fn main_file<'a>(library: &str, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
     let stem = format!("lib{library}.so");
     let major = |file: &PathBuf| match name(file).strip_prefix(&stem)? {
         "" => Some(u32::MAX),
-        version => version.strip_prefix('.')?.split('.').next()?.parse().ok(),
+        version => Version::major_of(version.strip_prefix('.')?),
     };
     files.iter().filter(|file| major(file).is_some()).max_by_key(|file| major(file))
 }

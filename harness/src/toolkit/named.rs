@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Error, Toolkit, below, files, folders_of_one_install, main_file, name, places};
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::results;
-use crate::run::{Interrupt, Launcher, Promise, major_in_name, versions_agree};
+use crate::run::{Interrupt, Launcher, Promise, major_in_name};
 use crate::wheels::{Chosen, Entry, Installed, Installer, Source, Spec, Store, Wanted, Wheel, say};
 
 /// For each library and the driver, the last entry that gives it.
@@ -149,7 +150,7 @@ fn still_there(library: Library, recorded: &results::Library, interrupt: &Interr
         .into_iter()
         .find_map(|name| loaded.iter().find(|it| it.name == name))?;
     let is_same_file = now.name != recorded.name || (now.path == recorded.path && now.build_id == recorded.build_id);
-    (is_same_file && versions_agree(&now.version, &recorded.version)).then(|| folder.to_owned())
+    (is_same_file && Version::agree(&now.version, &recorded.version)).then(|| folder.to_owned())
 }
 
 /// With whole versions and the companions, so that it means the same later and elsewhere.

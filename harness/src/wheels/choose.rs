@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::package::{CUDA_MAJORS, Package};
-use super::{Error, Installed, Source, Store, Version, Wanted, Wheel, say};
+use super::{Error, Installed, Source, Store, Wanted, Wheel, say};
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::run::Interrupt;
 

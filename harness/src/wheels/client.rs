@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use super::package::Package;
 use super::redact::redact;
-use super::{Error, Version, Wheel, say};
+use super::{Error, Wheel, say};
+use crate::notation::Version;
 use crate::run::Interrupt;
 
 const PROGRAMS: [&[&str]; 4] = [&["python3", "-m", "pip"], &["pip"], &["pip3"], &["uv"]];

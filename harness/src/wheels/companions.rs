@@ -6,7 +6,8 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use super::package::Package;
-use super::{Component, Error, Installed, Installer, Store, Version, Wheel, say};
+use super::{Component, Error, Installed, Installer, Store, Wheel, say};
+use crate::notation::Version;
 use crate::provider::Library;
 
 /// The same on every machine whose index has them, whatever is published later.

@@ -11,7 +11,6 @@ mod source;
 mod spec;
 mod store;
 mod unpack;
-mod version;
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -23,7 +22,6 @@ pub(crate) use self::recorded::of_run;
 pub(crate) use self::source::Source;
 pub(crate) use self::spec::{Entry, Spec, Wanted};
 pub(crate) use self::store::{Installed, Store};
-pub(crate) use self::version::Version;
 
 const MAKE_ROOM: &str = "`harness toolkit remove` frees some, and HARNESS_TOOLKITS moves the cache to another disk";
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fmt};
 
-use super::Version;
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::results::pip_package;
 

@@ -7,7 +7,8 @@ use std::{env, fs, panic, thread};
 use super::client::{Client, Fetched};
 use super::package::{CUDA_MAJORS, Package};
 use super::redact::redact;
-use super::{Error, Store, Version, Wheel, say, unpack};
+use super::{Error, Store, Wheel, say, unpack};
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::run::Interrupt;
 

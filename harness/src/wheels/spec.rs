@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::package::CUDA_MAJORS;
 use super::recorded::of_device;
-use super::{Component, Error, Version, Wheel, of_run, say, source};
+use super::{Component, Error, Wheel, of_run, say, source};
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::results;
 use crate::results::folder;

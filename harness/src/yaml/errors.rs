@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::Location;
+use crate::notation::text::one_line;
 
 /// A sweep repeats a mistake with other numbers; a few examples say it all.
 const MOST_AT_ONE_PLACE: usize = 3;
@@ -104,18 +105,9 @@ impl fmt::Display for Report {
 fn shortened(message: &str) -> String {
     let start = message.char_indices().nth(LONGEST_MESSAGE / 2);
     match start.zip(message.char_indices().nth_back(LONGEST_MESSAGE / 2)) {
-        Some(((start, _), (end, _))) if start < end => printable(&format!("{}…{}", &message[..start], &message[end..])),
-        _ => printable(message),
+        Some(((start, _), (end, _))) if start < end => one_line(&format!("{}…{}", &message[..start], &message[end..])),
+        _ => one_line(message),
     }
-}
-
-/// With each control character spelled out, so that no terminal acts on it.
-pub(crate) fn printable(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if letter.is_control() { out.extend(letter.escape_unicode()) } else { out.push(letter) }
-    }
-    out
 }
 
 /// What to write in place of a wrong word: the nearest valid one, and all of them unless that one is very near.

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 pub(crate) use self::accents::{compose, fold};
-pub(crate) use self::errors::{Errors, Report, hint, printable};
+pub(crate) use self::errors::{Errors, Report, hint};
 pub(crate) use self::expression::{Number, Scope};
 pub(crate) use self::read::documents;
 pub(crate) use self::scalar::{format_size, parse_size};

@@ -9,10 +9,9 @@ use rustix::fs::{Mode, OFlags};
 
 use super::outline::MOST_VALUES;
 use super::{Errors, SourceFile, typography};
+use crate::notation::text;
 
 pub(super) const LARGEST_FILE: usize = 64 << 20;
-/// What Windows-1252 has from 0x80 on, where Latin-1 has control characters.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
 /// A pipe will do too, as in `harness <(harness generate conv)`.
 pub(crate) fn read_file(path: &Path, errors: &Errors) -> Option<SourceFile> {
@@ -58,28 +57,11 @@ pub(crate) fn read_up_to(file: File, most: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Without a byte order mark, and with `\n` between lines. Our formats start with ASCII, whose zero bytes give UTF-16 away.
+/// The text of a file, with `\n` between its lines.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, &'static str> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (units, odd) = bytes.as_chunks();
-        let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<String, _>>();
-        text.ok().filter(|_| odd.is_empty()).ok_or("it starts as UTF-16 and does not go on so; save it as UTF-8")
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => return Err("it is in UTF-32; save it as UTF-8"),
-        [0xFF, 0xFE, ..] | [1..=127, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=127, ..] => utf16(u16::from_be_bytes)?,
-        _ => utf8_or_windows_1252(bytes),
-    };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-fn utf8_or_windows_1252(bytes: &[u8]) -> String {
-    let letter = |&byte: &u8| WINDOWS_1252.chars().nth(usize::from(byte).wrapping_sub(0x80)).unwrap_or(byte.into());
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().map(letter));
+    if matches!(bytes, [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..]) {
+        return Err("it is in UTF-32; save it as UTF-8");
     }
-    text
+    let text = text::decode(bytes).ok_or("it starts as UTF-16 and does not go on so; save it as UTF-8")?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

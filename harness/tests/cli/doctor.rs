@@ -99,7 +99,7 @@ fn memory_in_use_is_named_with_its_holders_largest_first() {
     let processes = json!([{"pid": 7, "name": "/usr/bin/Xorg", "bytes": 1 << 27, "kind": "graphics"},
                            {"pid": 4121, "name": "/venv/bin/python", "bytes": 10_u64 << 30}]);
     let sandbox = machine(json!([{"processes": processes}, {"processes": [processes[0]], "reserved": 1 << 30}]));
-    let holders = "gpu0 has only 5.9 GiB free of 16.0 GiB; 10.1 GiB is in use by python (pid 4121, 10.0 GiB), Xorg";
+    let holders = "gpu0 has only 5.88 GiB free of 16.00 GiB; 10.12 GiB is in use by python (pid 4121, 10.00 GiB), Xorg";
     finds(&doctor(&sandbox, "--emulate sm_90,sm_90 --toolkit toolkit", &[]).exits(0), &[holders]);
 }
 
@@ -141,7 +141,7 @@ fn an_nvml_that_does_not_start_is_a_finding_and_no_obstacle() {
     let sandbox = Sandbox::new();
     install(&sandbox, "toolkit", &[NVML], json!({"nvml": {"init_error": 18}}));
     let run = doctor(&sandbox, "--emulate sm_90:free=1GiB --toolkit toolkit", &[]).exits(0);
-    finds(&run, &["Driver/library version mismatch", "15.0 GiB is in use by another process (emulated)"]);
+    finds(&run, &["Driver/library version mismatch", "15.00 GiB is in use by another process (emulated)"]);
 }
 
 #[test]

@@ -185,3 +185,18 @@ fn an_expected_error_passes_only_if_it_is_the_cause() {
         assert_eq!(run_with(json!({"fault": fault, "filters": 7}), keys, "").1.ends(), [end, "unexpected_pass"]);
     }
 }
+
+#[test]
+fn a_failure_names_its_cause_as_data_and_a_pass_has_none() {
+    for (fault, cause) in [
+        ("execution_failed", json!({"status": "CUDNN_STATUS_EXECUTION_FAILED", "call": "cudnnBackendExecute"})),
+        ("wrong_element", json!({"tensor": "y"})),
+        ("output_overrun", json!({"tensor": "y"})),
+        ("input_modified", json!({"tensor": "x"})),
+    ] {
+        let (_sandbox, run) =
+            run_with(json!({"fault": fault, "filters": 7}), "algorithm: cudnn/heuristic, launch: sync", "");
+        let causes: Vec<_> = run.results().iter().map(|result| result["cause"].clone()).collect();
+        assert_eq!(causes, [cause, json!(null)], "{fault}");
+    }
+}

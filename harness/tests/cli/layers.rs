@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::repository;
 
 /// From the top down. A module may import those of later layers.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["lib", "main", "cli", "fuzzing"],
     &["commands"],
     &["inspect", "toolkit"],
@@ -15,6 +15,7 @@ const LAYERS: [&[&str]; 9] = [
     &["ops"],
     &["provider", "yaml", "report"],
     &["results"],
+    &["notation"],
 ];
 
 fn may_import(module: &str, other: &str) -> bool {

@@ -38,6 +38,8 @@ fn each_library_is_held_to_each_ordinary_operation() {
     for keys in [
         format!("{PRODUCT}, dtype: [f64, f32, f16, bf16, i8], batch: 2, {blas}"),
         format!("{PRODUCT}, dtype: e4m3, bias: true, algorithm: cublaslt/heuristic"),
+        format!("{PRODUCT}, workspace: 4MiB, {blas}"),
+        format!("{CONV}, workspace: 4MiB, algorithm: cudnn/heuristic"),
         format!("{CONV}, {cudnn}"),
         format!("{CONV}, algorithm: [cudnn-legacy/heuristic, cudnn-legacy/benchmark, cudnn-legacy/all]"),
         format!(
@@ -66,7 +68,7 @@ fn a_refusal_that_the_manual_allows_is_a_skip() {
         (format!("{PRODUCT}, dtype: e5m2, algorithm: cublaslt/heuristic"), "sm_90"),
         (format!("{PRODUCT}, dtype: e4m3, transpose_a: true, algorithm: cublaslt/heuristic"), "sm_90"),
         (format!("{PRODUCT}, algorithm: 'cublaslt/algo:1'"), "sm_90"),
-        (format!("{CONV}, workspace: 0, algorithm: cudnn/heuristic"), "sm_90"),
+        (format!("{PRODUCT}, dtype: e4m3, workspace: 0, algorithm: cublaslt/heuristic"), "sm_90"),
         (format!("{CONV}, tensors: {{x: {{offset: 1}}}}, algorithm: cudnn/heuristic"), "sm_90"),
         (format!("{CONV}, algorithm: cudnn/heuristic, pin: {{engine: 1}}"), "sm_90"),
         (format!("{CONV}, algorithm: cudnn-legacy/fft"), "sm_90"),
@@ -110,4 +112,10 @@ fn an_engine_that_nothing_suggests_may_answer_with_an_internal_error_but_must_co
     let ends = |status| run(&keys, "sm_90", json!([{"fault": "plan_fails", "engine": 5, "status": status}])).ends();
     assert_eq!(ends("INTERNAL_ERROR"), ["pass", "skip:unsupported"]);
     assert_eq!(ends("COMPILATION_FAILED"), ["pass", "device_error"]);
+}
+
+#[test]
+fn a_workspace_limit_that_rules_out_every_plan_is_no_refusal() {
+    let keys = "op: reduce, input: [4, 16], axis: 1, workspace: 0, algorithm: cudnn-legacy/heuristic";
+    assert!(all_end(&run(keys, "sm_90", json!([])), "skip:unsupported"));
 }

@@ -9,6 +9,8 @@ use crate::status::Status;
 pub struct Fault {
     pub kind: FaultKind,
     pub message: String,
+    /// Where a kernel trapped, as `file:line`. Only an assertion knows its file; otherwise that is `<kernel>.ptx`.
+    pub source: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +42,7 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, fault: Fault { kind: FaultKind::Other, message: message.into() } }
+        Self { status, fault: Fault { kind: FaultKind::Other, message: message.into(), source: None } }
     }
 
     pub(crate) fn invalid_value(message: impl Into<String>) -> Self {
@@ -63,6 +65,12 @@ impl Failure {
 
     pub(crate) fn at(mut self, place: impl std::fmt::Display) -> Self {
         self.fault.message = format!("{place}: {}", self.fault.message);
+        self
+    }
+
+    /// The first place that is given is the most exact, and stays.
+    pub(crate) fn in_source(mut self, file: impl std::fmt::Display, line: impl std::fmt::Display) -> Self {
+        self.fault.source.get_or_insert_with(|| format!("{file}:{line}"));
         self
     }
 

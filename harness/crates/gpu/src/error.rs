@@ -26,6 +26,11 @@ pub struct Error {
 }
 
 impl Error {
+    /// Whether the call concerned the second GPU of a pair alone.
+    pub fn is_on_peer(&self) -> bool {
+        self.call.ends_with(crate::Peer::MARK)
+    }
+
     /// The same error, from a call that only waits.
     pub(crate) fn deferred(self) -> Self {
         Self { class: if self.class == Class::Other { Class::Deferred } else { self.class }, ..self }

@@ -10,7 +10,7 @@ use super::judge::describe;
 use super::line::Line;
 use super::pinned::Rerun;
 use super::search::{Edge, Verdict};
-use super::setup::{Component, Version};
+use super::setup::{Candidate, Component};
 use super::{Result, process};
 use crate::results::Device;
 use crate::results::compare::{Change, Difference, What, compare, differences};
@@ -115,7 +115,7 @@ impl Hunt<'_, '_> {
         }
     }
 
-    fn transition(&mut self, versions: &[Version], Edge { good, bad }: Edge) -> Result<Transition> {
+    fn transition(&mut self, versions: &[Candidate], Edge { good, bad }: Edge) -> Result<Transition> {
         let is_fix = bad < good;
         let untested = versions[good.min(bad) + 1..good.max(bad)].iter().map(|it| it.name.clone()).collect();
         let (good, bad) = (&versions[good], &versions[bad]);

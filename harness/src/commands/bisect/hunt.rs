@@ -3,7 +3,7 @@
 use super::judge::{Judge, nothing_ran};
 use super::probe::{Probe, Prober};
 use super::search::{self, Edge, Verdict};
-use super::setup::{Version, is_release_of};
+use super::setup::{Candidate, is_release_of};
 use super::{Error, Result, say, switch};
 use crate::results::{Run, Status};
 
@@ -23,7 +23,7 @@ pub(super) struct Hunt<'p, 'a> {
 
 impl<'p, 'a> Hunt<'p, 'a> {
     /// Probes the good end. Nothing is narrowed yet.
-    pub(super) fn from_good_end(prober: &'p mut Prober<'a>, good: &Version) -> Result<Self> {
+    pub(super) fn from_good_end(prober: &'p mut Prober<'a>, good: &Candidate) -> Result<Self> {
         let run = prober.probe(good, 0, None)?.run;
         match run.and_then(|run| nothing_ran(&run, &prober.varied).map_or(Ok(run), Err)) {
             Ok(run) => Ok(Self::against(prober, run)),
@@ -41,7 +41,7 @@ impl<'p, 'a> Hunt<'p, 'a> {
     }
 
     /// Says whether the bad end is bad, and narrows to the tests that make it so.
-    pub(super) fn check_bad_end(&mut self, bad: &Version) -> Result<bool> {
+    pub(super) fn check_bad_end(&mut self, bad: &Candidate) -> Result<bool> {
         let tries = if self.prober.request.plans { 1 } else { self.repeats.max(BAD_END_TRIES) };
         let probe = self.sample(bad, tries)?;
         match self.judge.verdict(&probe.run) {
@@ -59,7 +59,7 @@ impl<'p, 'a> Hunt<'p, 'a> {
     }
 
     /// `versions` goes from the good end to the bad one. `None` if the good end shows the fault too.
-    pub(super) fn bisect(&mut self, versions: &[Version]) -> Result<Option<Edge>> {
+    pub(super) fn bisect(&mut self, versions: &[Candidate]) -> Result<Option<Edge>> {
         self.steadily(|hunt| match hunt.verdict(&versions[0])? {
             Verdict::Good => search::bisect(versions.len(), |place| hunt.verdict(&versions[place])).map(Some),
             _ => Ok(None),
@@ -67,7 +67,7 @@ impl<'p, 'a> Hunt<'p, 'a> {
     }
 
     /// Versions between which nothing was found have not been shown equal unless both ends could be tested.
-    pub(super) fn insist_on_ends(&mut self, good: &Version, bad: &Version) -> Result<()> {
+    pub(super) fn insist_on_ends(&mut self, good: &Candidate, bad: &Candidate) -> Result<()> {
         for (end, version) in [("good", good), ("bad", bad)] {
             let probe = self.sample(version, 1)?;
             if let (Verdict::Untestable, reason) = self.judge.verdict(&probe.run) {
@@ -77,7 +77,7 @@ impl<'p, 'a> Hunt<'p, 'a> {
         Ok(())
     }
 
-    pub(super) fn scan(&mut self, versions: &[Version]) -> Result<Vec<Edge>> {
+    pub(super) fn scan(&mut self, versions: &[Candidate]) -> Result<Vec<Edge>> {
         let samples = self.steadily(|hunt| {
             versions.iter().map(|version| hunt.sample(version, hunt.repeats)).collect::<Result<Vec<Probe>>>()
         })?;
@@ -96,13 +96,13 @@ impl<'p, 'a> Hunt<'p, 'a> {
         }
     }
 
-    pub(super) fn verdict(&mut self, version: &Version) -> Result<Verdict> {
+    pub(super) fn verdict(&mut self, version: &Candidate) -> Result<Verdict> {
         let probe = self.sample(version, self.repeats)?;
         Ok(self.judge.verdict(&probe.run).0)
     }
 
     /// The first of so many probes that is not good, or else the last.
-    pub(super) fn sample(&mut self, version: &Version, tries: usize) -> Result<Probe> {
+    pub(super) fn sample(&mut self, version: &Candidate, tries: usize) -> Result<Probe> {
         let mut attempt = 0;
         loop {
             let probe = self.prober.probe(version, attempt, None)?;
@@ -124,14 +124,14 @@ impl<'p, 'a> Hunt<'p, 'a> {
 
 impl Prober<'_> {
     /// Saves a reboot by starting with the driver that is there.
-    pub(super) fn probe_loaded(&mut self, versions: &[&Version]) -> Result<()> {
+    pub(super) fn probe_loaded(&mut self, versions: &[&Candidate]) -> Result<()> {
         let loaded = self.request.switch.as_ref().and_then(|_| switch::loaded(&self.request.emulate));
-        let is_loaded = |version: &&&Version| loaded.as_ref().is_some_and(|it| is_release_of(it, &version.name));
+        let is_loaded = |version: &&&Candidate| loaded.as_ref().is_some_and(|it| is_release_of(it, &version.name));
         versions.iter().find(is_loaded).map_or(Ok(()), |version| self.probe(version, 0, None).map(drop))
     }
 
     /// The place of the version at which most tests pass, the first of equals.
-    pub(super) fn healthiest(&mut self, versions: &[Version]) -> Result<usize> {
+    pub(super) fn healthiest(&mut self, versions: &[Candidate]) -> Result<usize> {
         let mut passes = Vec::new();
         for version in versions {
             passes.push(self.probe(version, 0, None)?.run.map_or(0, |run| run.count(Status::Pass)));
@@ -140,7 +140,7 @@ impl Prober<'_> {
     }
 
     /// The user will cure the cause, so the same command has to probe again this end, and whatever else did not run.
-    pub(super) fn give_up(&mut self, end: &str, version: &Version, reason: &str) -> Error {
+    pub(super) fn give_up(&mut self, end: &str, version: &Candidate, reason: &str) -> Error {
         self.folder.state.probes.retain(|record| record.version.setup != version.setup && record.error.is_none());
         let advice = match end {
             "good" => "Name another. To find a fix, give the newer version as --good.",

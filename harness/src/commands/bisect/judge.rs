@@ -111,7 +111,7 @@ impl Judge {
 }
 
 fn never_ran(result: &TestResult) -> bool {
-    let misfit = result.message.as_ref().is_some_and(|text| DRIVER_MISFITS.iter().any(|name| text.contains(name)));
+    let misfit = result.error_status().is_some_and(|status| DRIVER_MISFITS.contains(&status));
     result.kind == Some(Kind::NotRun) || misfit
 }
 
@@ -172,14 +172,14 @@ pub(super) fn engines(result: &TestResult) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::Device;
+    use crate::results::{Cause, Device};
 
     fn run(ends: &[(Status, Option<Kind>, &str)]) -> Run {
-        let result = |(index, &(status, kind, message)): (usize, &(_, _, &str))| TestResult {
+        let result = |(index, &(status, kind, error)): (usize, &(_, _, &str))| TestResult {
             id: index.to_string(),
             status,
             kind,
-            message: Some(message.to_owned()),
+            cause: Some(Box::new(Cause { status: Some(error.to_owned()), ..Cause::default() })),
             ..TestResult::default()
         };
         let results = ends.iter().enumerate().map(result).collect();
@@ -206,7 +206,7 @@ mod tests {
             ((Status::Skip, Some(Kind::Unsupported), ""), Verdict::Bad),
             ((Status::Skip, Some(Kind::Requires), ""), Verdict::Untestable),
             ((Status::Fail, Some(Kind::NotRun), ""), Verdict::Untestable),
-            ((Status::Fail, Some(Kind::DeviceError), "cuInit: CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"), Verdict::Untestable),
+            ((Status::Fail, Some(Kind::DeviceError), "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"), Verdict::Untestable),
         ] {
             assert_eq!(judge.verdict(&Ok(run(&[pass, end, fail]))).0, expected, "{end:?}");
         }

@@ -7,7 +7,7 @@ use std::{fs, io};
 use emulator::DeviceSpec;
 use walkdir::WalkDir;
 
-use super::setup::{Component, Setup, Version, is_release_of, number};
+use super::setup::{Candidate, Component, Setup, is_release_of, number};
 use super::state::{Folder, unwritable};
 use super::{Error, Request, Result};
 use crate::provider::Library;
@@ -18,7 +18,7 @@ use crate::wheels::Source;
 /// From the older end to the newer, with at least two versions.
 pub(super) struct Line {
     pub component: Component,
-    pub versions: Vec<Version>,
+    pub versions: Vec<Candidate>,
     /// Whether the good end is the newer.
     pub is_fix: bool,
 }
@@ -60,7 +60,7 @@ impl Line {
                 true => of_folder(request, component, &name, &fixed, &folder.path),
                 false => Ok(request.base().and(&of_number(request, component, &name))),
             };
-            Ok(Version { setup: setup.map_err(|error| unwritable(&folder.path, &error))?, name })
+            Ok(Candidate { setup: setup.map_err(|error| unwritable(&folder.path, &error))?, name })
         };
         let versions = names.drain(good.min(bad)..=good.max(bad)).map(version).collect::<Result<_>>()?;
         Ok(Self { component, versions, is_fix: bad < good })
@@ -80,7 +80,7 @@ impl Line {
         }
     }
 
-    pub(super) fn good_to_bad(&self) -> Vec<Version> {
+    pub(super) fn good_to_bad(&self) -> Vec<Candidate> {
         let versions = self.versions.iter().cloned();
         if self.is_fix { versions.rev().collect() } else { versions.collect() }
     }

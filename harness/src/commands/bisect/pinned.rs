@@ -9,7 +9,7 @@ use super::Result;
 use super::hunt::Hunt;
 use super::judge::{ending, engines};
 use super::probe::Probe;
-use super::setup::Version;
+use super::setup::Candidate;
 use crate::case::Reader;
 use crate::results::compare::What;
 use crate::results::{Kind, Run, Status};
@@ -41,7 +41,7 @@ pub(super) enum Conclusion {
 }
 
 impl Hunt<'_, '_> {
-    pub(super) fn rerun_pinned(&mut self, good: &Version, bad: &Probe, is_fix: bool) -> Result<Vec<Rerun>> {
+    pub(super) fn rerun_pinned(&mut self, good: &Candidate, bad: &Probe, is_fix: bool) -> Result<Vec<Rerun>> {
         let Ok(run) = &bad.run else { return Ok(Vec::new()) };
         let (mut seen, mut replays) = (BTreeSet::new(), Vec::new());
         for fault in self.judge.faults(run).iter().filter(|fault| fault.what == What::Failing) {

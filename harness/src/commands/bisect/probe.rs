@@ -9,12 +9,12 @@ use std::{fs, io};
 use rustix::process::Signal;
 
 use super::process::{self, ERRORS, OUTPUT};
-use super::setup::{Version, is_release_of};
+use super::setup::{Candidate, is_release_of};
 use super::state::{Folder, Record, unwritable};
 use super::{Error, Request, Result, planned, say, switch};
 use crate::provider::Library;
 use crate::results::{Run, folder};
-use crate::run::Interrupt;
+use crate::run::{Interrupt, Requirement};
 
 /// A run tries each filter on each test. Past this many, leaving the selection whole is the lesser waste.
 const MOST_FILTERS: usize = 10_000;
@@ -36,7 +36,7 @@ pub(super) struct Probe {
 }
 
 impl Prober<'_> {
-    pub(super) fn probe(&mut self, version: &Version, attempt: usize, pinned: Option<&str>) -> Result<Probe> {
+    pub(super) fn probe(&mut self, version: &Candidate, attempt: usize, pinned: Option<&str>) -> Result<Probe> {
         let asked = (&version.setup, attempt, pinned);
         let probes = &self.folder.state.probes;
         if let Some(place) = probes.iter().position(|it| (&it.version.setup, it.attempt, it.pinned.as_deref()) == asked)
@@ -77,7 +77,7 @@ impl Prober<'_> {
     }
 
     /// The words after `harness` that run these listed tests, or the user's selection if there are none.
-    pub(super) fn words(&self, version: &Version, tests: &BTreeSet<String>) -> Vec<String> {
+    pub(super) fn words(&self, version: &Candidate, tests: &BTreeSet<String>) -> Vec<String> {
         let request = self.request;
         // A plan's ids have no launch mode, so they make no exact filters.
         let choice = match tests.is_empty() || tests.len() > MOST_FILTERS || request.plans {
@@ -91,7 +91,7 @@ impl Prober<'_> {
         [command, request.paths.clone(), choice, self.machine_flags(version)].concat()
     }
 
-    fn machine_flags(&self, version: &Version) -> Vec<String> {
+    fn machine_flags(&self, version: &Candidate) -> Vec<String> {
         [self.request.flags.clone(), version.setup.flags(&self.request.emulate)].concat()
     }
 
@@ -150,9 +150,10 @@ fn complaint(path: &Path, status: ExitStatus) -> String {
     }
 }
 
-fn ran_as_asked(run: &Run, version: &Version) -> Result<(), String> {
+fn ran_as_asked(run: &Run, version: &Candidate) -> Result<(), String> {
     // `--require cudnn` is unmet wherever all of its tests fail. The rest say that another version was loaded.
-    if let Some(unmet) = run.unmet.iter().find(|unmet| !unmet.starts_with("--require")) {
+    let unproven = Library::ALL.map(|library| Requirement::Library(library, None).unmet_after(run)).concat();
+    if let Some(unmet) = run.unmet.iter().find(|unmet| !unproven.contains(unmet)) {
         return Err(unmet.clone());
     }
     let Some(wanted) = &version.setup.kernel_driver else { return Ok(()) };
@@ -171,13 +172,16 @@ mod tests {
     #[test]
     fn a_run_under_another_driver_or_library_says_nothing_about_the_version() {
         let setup = Setup { kernel_driver: Some("550".to_owned()), ..Setup::default() };
-        let version = Version { name: "550".to_owned(), setup };
+        let version = Candidate { name: "550".to_owned(), setup };
         let counts = |kernel: &str, unmet: &[&str]| {
-            let devices = vec![Device { kernel_driver: Some(kernel.to_owned()), ..Device::default() }];
+            let devices =
+                vec![Device { id: "gpu0".into(), kernel_driver: Some(kernel.to_owned()), ..Device::default() }];
             let unmet = unmet.iter().map(|&it| it.to_owned()).collect();
             ran_as_asked(&Run { devices, unmet, ..Run::default() }, &version).is_ok()
         };
-        assert!(counts("550.54.14", &[]) && counts("550.54.14", &["--require cudnn: no test of it passed"]));
+        assert!(
+            counts("550.54.14", &[]) && counts("550.54.14", &["--require cudnn, but no cuDNN test passed on gpu0"])
+        );
         assert!(!counts("570.86.10", &[]) && !counts("550.54.14", &["another cuDNN was loaded"]));
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::line::{self, Line};
-use super::setup::{Component, Setup, Version, number};
+use super::setup::{Candidate, Component, Setup, number};
 use super::state::Folder;
 use super::{Error, Request, Result, say};
 use crate::results::compare::compare;
@@ -22,7 +22,7 @@ pub(super) struct Runs {
 #[derive(Clone)]
 pub(super) struct Part {
     pub component: Component,
-    pub ends: [Version; 2],
+    pub ends: [Candidate; 2],
 }
 
 /// The runs taken apart.
@@ -86,7 +86,7 @@ impl Runs {
                     true => line::of_number(request, Component::Driver, &device.driver),
                     false => Setup::of_toolkit(compatibility_folder(device).map(|folder| format!("driver={folder}"))),
                 };
-                Version { name: device.driver.clone(), setup }
+                Candidate { name: device.driver.clone(), setup }
             };
             let ends = [end(old), end(new)];
             if ends[0].setup != ends[1].setup {
@@ -107,14 +107,14 @@ impl Parts {
     }
 
     /// These components as the bad run had them, and the others as the good one did.
-    pub(super) fn mix(&self, bad: &[Part]) -> Version {
+    pub(super) fn mix(&self, bad: &[Part]) -> Candidate {
         let (mut names, mut setup) = (Vec::new(), self.fixed.clone());
         for part in &self.varying {
             let end = &part.ends[usize::from(bad.iter().any(|it| it.component == part.component))];
             names.push(format!("{} {}", part.component.name(), end.name));
             setup = setup.and(&end.setup);
         }
-        Version { name: if names.is_empty() { "both runs' libraries".to_owned() } else { names.join(", ") }, setup }
+        Candidate { name: if names.is_empty() { "both runs' libraries".to_owned() } else { names.join(", ") }, setup }
     }
 
     /// Along the first of the components that matter, with the rest of them as the bad run had them.
@@ -142,9 +142,9 @@ impl Parts {
         });
         let rest = self.mix(&guilty[1..]).setup;
         let between =
-            |name: String| Version { setup: rest.clone().and(&line::of_number(request, *component, &name)), name };
-        let mut versions: Vec<Version> = known.into_iter().map(between).collect();
-        let mut outer = [Version { name: good, setup: rest }, Version { name: bad, setup: self.mix(guilty).setup }];
+            |name: String| Candidate { setup: rest.clone().and(&line::of_number(request, *component, &name)), name };
+        let mut versions: Vec<Candidate> = known.into_iter().map(between).collect();
+        let mut outer = [Candidate { name: good, setup: rest }, Candidate { name: bad, setup: self.mix(guilty).setup }];
         outer.rotate_left(usize::from(is_fix));
         let [older, newer] = outer;
         versions.insert(0, older);
@@ -164,7 +164,7 @@ fn library<'a>(
     end: &str,
     run: &'a Run,
     folder: &Folder,
-) -> Result<Option<(&'a Library, Version)>> {
+) -> Result<Option<(&'a Library, Candidate)>> {
     let Some(main) = main_file(component, run) else { return Ok(None) };
     let mut devices: Vec<Device> =
         run.devices.iter().filter(|it| it.libraries.contains(main)).take(1).cloned().collect();
@@ -173,7 +173,7 @@ fn library<'a>(
     let record = Run { schema: run.schema, devices, ..Run::default() };
     folder.write(&name, &serde_json::to_string_pretty(&record).unwrap_or_default())?;
     let setup = Setup::of_toolkit([folder.path.join(name).display().to_string()]);
-    Ok(Some((main, Version { name: main.version.clone(), setup })))
+    Ok(Some((main, Candidate { name: main.version.clone(), setup })))
 }
 
 /// The folder of a user-mode driver that is not the kernel module's own.

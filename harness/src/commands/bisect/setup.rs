@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::notation::Version;
 use crate::provider::Library;
-use crate::wheels;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -48,7 +48,7 @@ pub(super) struct Setup {
 
 /// A place in the list that is searched.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Version {
+pub(super) struct Candidate {
     pub name: String,
     pub setup: Setup,
 }
@@ -82,7 +82,7 @@ pub(super) fn without_driver(device: &str) -> String {
     device.split(':').filter(|option| !option.starts_with("driver=")).collect::<Vec<_>>().join(":")
 }
 
-pub(super) fn number(text: &str) -> Option<wheels::Version> {
+pub(super) fn number(text: &str) -> Option<Version> {
     text.parse().ok()
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::setup::Version;
+use super::setup::Candidate;
 use super::{Error, Result, say};
 use crate::provider::Library;
 use crate::results::folder::RunFolder;
@@ -34,7 +34,7 @@ pub(super) struct State {
 /// A finished probe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub version: Version,
+    pub version: Candidate,
     /// From 0, among the probes of this version.
     pub attempt: usize,
     /// The replay that it ran in place of the cases, relative to the bisection's folder.

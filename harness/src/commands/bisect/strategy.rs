@@ -9,7 +9,7 @@ use super::line::Line;
 use super::probe::Prober;
 use super::runs::Runs;
 use super::search::{self, Edge};
-use super::setup::{Component, Version};
+use super::setup::{Candidate, Component};
 use super::{Error, Result};
 use crate::case::Test;
 use crate::results::Run;
@@ -113,7 +113,7 @@ fn finish(hunt: &mut Hunt, line: &Line) -> Result<Answer> {
 }
 
 /// Whether the first probe of `version` is bad beside that of `reference`.
-fn is_worse(prober: &mut Prober, reference: &Version, version: &Version) -> Result<bool> {
+fn is_worse(prober: &mut Prober, reference: &Candidate, version: &Candidate) -> Result<bool> {
     let (Ok(reference), Ok(run)) = (prober.probe(reference, 0, None)?.run, prober.probe(version, 0, None)?.run) else {
         return Ok(false);
     };

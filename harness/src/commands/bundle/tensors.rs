@@ -6,9 +6,10 @@ use std::{fs, io};
 use oracle::DType;
 use serde::Serialize;
 
+use indicatif::HumanBytes;
+
 use super::{Archive, Bundle};
 use crate::provider::Tensor;
-use crate::run::show_bytes;
 
 /// One .npy file. Strides and offset are those on the device, in elements.
 #[derive(Serialize)]
@@ -37,7 +38,7 @@ pub(super) fn add(bundle: &Bundle, archive: &mut Archive, notes: &mut Vec<String
     let copies = if failure.differing.is_empty() { 2 } else { 3 };
     let bytes = inputs.iter().map(file_bytes).chain(outputs.iter().map(|it| copies * file_bytes(it))).sum::<u64>();
     if bytes > bundle.tensor_limit {
-        let (size, limit) = (show_bytes(bytes), show_bytes(bundle.tensor_limit));
+        let (size, limit) = (HumanBytes(bytes), HumanBytes(bundle.tensor_limit));
         return none(&format!("they would take {size}, and --tensor-limit is {limit}"));
     }
     if problem.full_check_bytes() > bundle.host_memory.into() {

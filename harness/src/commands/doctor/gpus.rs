@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
+use indicatif::HumanBytes;
+
 use super::finding::{Finding, Level};
 use super::health::{self, Condition};
 use super::{Examination, trial};
 use crate::case::Test;
 use crate::results::{Kind, Run, Status, TestResult};
-use crate::run::{Device, Machine, Monitor, Occupancy, show_bytes};
+use crate::run::{Device, Machine, Monitor, Occupancy};
 
 /// A desktop or a monitoring agent holds less than one part in this many of a GPU's memory.
 const NOTICEABLE_SHARE: u64 = 20;
@@ -105,7 +107,7 @@ fn occupied(device: &Device, Occupancy { free, held, holders }: &Occupancy) -> O
     }
     let who =
         if holders.is_empty() { "processes that cannot be seen from here".to_owned() } else { holders.join(", ") };
-    let [held, free, total] = [*held, *free, device.record.memory].map(show_bytes);
+    let [held, free, total] = [*held, *free, device.record.memory].map(HumanBytes);
     Some(Level::Warning.finding(
         "memory_in_use",
         format!("{} has only {free} free of {total}; {held} is in use by {who}", device.record.id),
@@ -118,6 +120,7 @@ fn failed(device: &Device, result: &TestResult) -> Finding {
     let (id, message) = (&device.record.id, result.message.as_deref().unwrap_or_default());
     let reset = "Look for Xid errors in dmesg, then reset the GPU (nvidia-smi -r) or reboot. Until then, leave it out with \
                  --device or CUDA_VISIBLE_DEVICES.";
+    let status = result.error_status().unwrap_or_default();
     let cure = match result.kind {
         _ if device.broken.is_some() => reset,
         Some(Kind::OutOfMemory) => "End the processes that hold its memory, or choose another GPU with --device.",
@@ -126,10 +129,10 @@ fn failed(device: &Device, result: &TestResult) -> Finding {
         _ if result.case != trial::KERNEL => {
             "Mend what is found about that library, or try another version with --toolkit."
         }
-        _ if message.contains("_UNAVAILABLE") => {
+        _ if status.ends_with("_UNAVAILABLE") => {
             "Wait for the process that has the GPU in exclusive mode. If there is none, check its compute mode and reset it."
         }
-        _ if message.contains("JIT") || message.contains("PTX") => {
+        _ if status.contains("_JIT_") || status.contains("_PTX") => {
             "The driver could not compile PTX. Unset CUDA_DISABLE_PTX_JIT, and check that libnvidia-ptxjitcompiler is \
              installed with it."
         }

@@ -8,6 +8,7 @@ use super::coverage::Coverage;
 use super::finding::{Finding, Level};
 use super::gpus::Gpu;
 use super::{Examination, cudnn, mixes};
+use crate::notation::Version;
 use crate::provider::Library;
 use crate::run::is_double;
 use crate::toolkit::Loader;
@@ -128,8 +129,7 @@ pub(super) fn real(file: &Path) -> PathBuf {
 
 /// The minor number is 0 if there is none.
 pub(super) fn major_minor(version: &str) -> Option<(u32, u32)> {
-    let mut numbers = version.split('.').map(|number| number.parse().ok());
-    Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+    Some(version.parse::<Version>().ok()?.major_minor())
 }
 
 /// What follows `.so.` in a file's name.

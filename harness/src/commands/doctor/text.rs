@@ -3,13 +3,14 @@
 use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 
+use indicatif::HumanBytes;
+
 use super::Report;
 use super::finding::Level;
 use super::gpus::Gpu;
 use super::health::Condition;
 use super::libraries::Installed;
 use crate::results::Status;
-use crate::run::show_bytes;
 
 impl Display for Report {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -66,9 +67,9 @@ fn gpu(gpu: &Gpu, out: &mut Formatter<'_>) -> fmt::Result {
     let emulated = if gpu.emulated { ", emulated" } else { "" };
     let cuda = gpu.cuda.as_ref().map_or_else(String::new, |cuda| format!(" (CUDA {cuda})"));
     writeln!(out, "  {id}: {name} ({arch}{emulated}), driver {driver}{cuda}\n    {uuid} at {pci_bus_id}")?;
-    write!(out, "    memory: {}", show_bytes(gpu.memory))?;
+    write!(out, "    memory: {}", HumanBytes(gpu.memory))?;
     if let Some(occupancy) = &gpu.occupancy {
-        write!(out, ", {} free", show_bytes(occupancy.free))?;
+        write!(out, ", {} free", HumanBytes(occupancy.free))?;
         if !occupancy.holders.is_empty() {
             write!(out, ", used by {}", occupancy.holders.join(", "))?;
         }

@@ -4,6 +4,8 @@ use std::io::{self, BufRead};
 
 use memchr::{memchr, memchr2, memmem};
 
+use crate::notation::text;
+
 const LONGEST: usize = 1 << 20;
 /// A longer line is divided before one of these, so that no record loses its meaning.
 const STARTS: [&str; 6] = ["[cublasLt]", "I! ", "i! ", "when calling", "repro this exception", "ConvolutionParams"];
@@ -24,12 +26,10 @@ pub(super) fn for_each(mut log: impl BufRead, visit: &mut dyn FnMut(Line)) -> io
         if bytes.is_empty() {
             return;
         }
-        let plain = memchr(ESCAPE, bytes).map(|_| without_colours(bytes));
-        let bytes = plain.as_deref().unwrap_or(bytes);
-        match str::from_utf8(bytes) {
-            Ok(text) => visit(Line { text, number, may_be_cut }),
-            Err(_) => visit(Line { text: &String::from_utf8_lossy(bytes), number, may_be_cut }),
-        }
+        let line = text::decode(bytes).unwrap_or_default();
+        let line =
+            if memchr(ESCAPE, bytes).is_some() { console::strip_ansi_codes(&line) } else { line.as_ref().into() };
+        visit(Line { text: &line, number, may_be_cut });
     };
     loop {
         let chunk = match log.fill_buf() {
@@ -65,18 +65,4 @@ fn division(line: &[u8]) -> usize {
     let half = line.len() / 2;
     let starts = STARTS.iter().filter_map(|start| memmem::find_iter(&line[half..], start).last());
     half + starts.max().unwrap_or(0)
-}
-
-fn without_colours(line: &[u8]) -> Vec<u8> {
-    let mut parts = line.split(|&byte| byte == ESCAPE);
-    let mut plain = parts.next().unwrap_or_default().to_vec();
-    for part in parts {
-        let length = match part {
-            [b'[', rest @ ..] => rest.iter().position(|byte| (b'@'..=b'~').contains(byte)).map_or(0, |last| last + 2),
-            [b'(', _, ..] => 2,
-            _ => 0,
-        };
-        plain.extend_from_slice(&part[length..]);
-    }
-    plain
 }

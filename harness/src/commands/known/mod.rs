@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use wildmatch::WildMatch;
 
 pub(crate) use self::suggest::suggest;
-use crate::case::VersionRange;
+use crate::notation::VersionRange;
 use crate::results::{Device, Kind, Run, Status, TestResult};
 
 const DRIVER: &str = "driver";

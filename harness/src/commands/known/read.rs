@@ -60,7 +60,7 @@ fn entry(node: &Node, errors: &Errors) -> Option<Entry> {
     })
 }
 
-fn versions(node: &Node, errors: &Errors) -> Option<Vec<(&'static str, crate::case::VersionRange)>> {
+fn versions(node: &Node, errors: &Errors) -> Option<Vec<(&'static str, crate::notation::VersionRange)>> {
     let names = [&[DRIVER][..], &Library::ALL.map(Library::name)].concat();
     node.only_keys(&names, errors)?;
     let range = |name| {

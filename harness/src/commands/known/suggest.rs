@@ -6,7 +6,7 @@ use std::fmt::Write;
 use std::ptr;
 
 use super::{DRIVER, Gpu, Scope, is_stale_entry, version};
-use crate::case::VersionRange;
+use crate::notation::VersionRange;
 use crate::provider::Library;
 use crate::report::Faults;
 use crate::results::{Device, Kind, Run, Status, TestResult};

@@ -1,13 +1,13 @@
 //! `merge --require`: what the runs must have had between them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::str::FromStr;
 
 use super::coverage::Model;
-use crate::case::VersionRange;
+use crate::notation::VersionRange;
 use crate::provider::Library;
-use crate::results::{Device, Run, Status};
-use crate::run::Requirement;
+use crate::results::{Device, Run};
+use crate::run::{Requirement, unproven};
 
 const EMULATED: &str = "emulated";
 
@@ -64,7 +64,7 @@ impl FleetRequirement {
                 };
                 run.devices.iter().filter_map(cause).collect()
             }
-            Need::Library(library, range) => unproven(run, *library, range.as_ref()),
+            Need::Library(library, range) => unproven_by_model(run, *library, range.as_ref()),
         };
         causes.iter().map(|cause| format!("--require {}, but {cause}", self.text)).collect()
     }
@@ -101,24 +101,9 @@ fn miscount(run: &Run, wanted: &[String], count: usize, or_more: bool) -> Option
 }
 
 /// Each model needs a checked pass, and so does each GPU whose shards had tests of the library.
-fn unproven(run: &Run, library: Library, range: Option<&VersionRange>) -> Vec<String> {
-    let (name, mut passed) = (library.name(), HashMap::<&str, bool>::new());
-    for result in run.results.iter().filter(|result| result.libraries.contains(name)) {
-        *passed.entry(&result.device).or_default() |= result.status == Status::Pass && result.digest.is_some();
-    }
-    let tried: BTreeSet<Model> =
-        run.devices.iter().filter(|it| passed.contains_key(it.id.as_str())).map(Model::of).collect();
-    let cause = |device: &Device| {
-        let (id, loaded) = (&device.id, || device.libraries.iter());
-        let is_wrong = |version: &str| range.is_some_and(|range| !range.contains(version));
-        if loaded().any(|it| it.name.starts_with(name) && it.double) {
-            Some(format!("{id} ran a test double of it"))
-        } else if let Some(other) = loaded().find(|it| it.name.eq_ignore_ascii_case(name) && is_wrong(&it.version)) {
-            Some(format!("{id} has version {}", other.version))
-        } else {
-            let is_proven = passed.get(id.as_str()).copied().unwrap_or_else(|| tried.contains(&Model::of(device)));
-            (!is_proven).then(|| format!("no {library} test passed on {id}"))
-        }
-    };
-    run.devices.iter().filter_map(cause).collect()
+fn unproven_by_model(run: &Run, library: Library, range: Option<&VersionRange>) -> Vec<String> {
+    let tests = run.results.iter().filter(|result| result.libraries.contains(library.name()));
+    let tested: HashSet<&String> = tests.map(|result| &result.device).collect();
+    let models: BTreeSet<Model> = run.devices.iter().filter(|it| tested.contains(&it.id)).map(Model::of).collect();
+    unproven(run, library, range, |device| models.contains(&Model::of(device)))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::notation::Version;
 use crate::results::{Device, Part};
 
 /// Builds are left out, since hosts with other processors have other builds of one release.
@@ -56,9 +57,7 @@ impl<'a> Setup<'a> {
 
 /// One host may know a version to more places than another does.
 fn is_among(some: &BTreeSet<Release>, all: &BTreeSet<Release>) -> bool {
-    let is_same = |a: &Release, b: &Release| {
-        a.double == b.double && a.version.split('.').zip(b.version.split('.')).all(|(a, b)| a == b)
-    };
+    let is_same = |a: &Release, b: &Release| a.double == b.double && Version::agree(a.version, b.version);
     some.iter().all(|release| all.iter().any(|other| is_same(release, other)))
 }
 

@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Profile;
-use crate::case::{Reader, VersionRange};
+use crate::case::Reader;
 use crate::inspect::{self, Support};
+use crate::notation::VersionRange;
 use crate::provider::Library;
 use crate::results::{self, Device, Kind, Run};
 use crate::run::{DryRun, Launcher, Stop};
@@ -54,8 +55,8 @@ pub(super) fn try_out(dry_run: &mut DryRun, mut control: DryRun, version: &str) 
     let mut is_own_crash = |stop: &Stop| stop.kind == Kind::Crash && control.plans(&canary[0]).is_ok();
     let properties = match dry_run.reread_profile() {
         // An architecture that this release has dropped, or does not know yet, makes each problem a skip.
-        Err(stop) if stop.cause.as_ref().is_some_and(|it| it.contains("ARCH_MISMATCH")) => return Ok(None),
-        Err(stop) if stop.cause.as_ref().is_some_and(|it| it.contains("BAD_PARAM")) => {
+        Err(stop) if stop.error().is_some_and(|it| it.contains("ARCH_MISMATCH")) => return Ok(None),
+        Err(stop) if stop.error().is_some_and(|it| it.contains("BAD_PARAM")) => {
             return Err(format!(
                 "cuDNN {version} refuses the profile: {}. Save it again, or pass --arch.",
                 stop.message

@@ -5,10 +5,12 @@ use std::fmt;
 
 use serde::Serialize;
 
+use indicatif::HumanBytes;
+
 use super::subject::Subject;
 use crate::provider::Choice;
 use crate::results::{Kind, Library, Status};
-use crate::run::{Stop, show_bytes};
+use crate::run::Stop;
 
 #[derive(Serialize)]
 pub(crate) struct Report {
@@ -132,6 +134,6 @@ fn describe(choice: &Choice) -> String {
     let knobs: Vec<String> = choice.knobs.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let knobs = if knobs.is_empty() { String::new() } else { format!(" ({})", knobs.join(", ")) };
     let order = if choice.deterministic { "" } else { ", nondeterministic" };
-    let workspace = show_bytes(choice.workspace as u64);
+    let workspace = HumanBytes(choice.workspace as u64);
     format!("engine {}{knobs}, workspace {workspace}, {}{order}", choice.engine, choice.precision)
 }

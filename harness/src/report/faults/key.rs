@@ -19,6 +19,8 @@ pub(in crate::report) struct Key<'a> {
     /// Without a template's arguments.
     engine: &'a str,
     tensor: &'a str,
+    /// What the driver or a library returned.
+    status: &'a str,
     /// The id of the GPU that is to blame, if one is.
     pub device: Option<&'a str>,
 }
@@ -39,7 +41,8 @@ impl<'a> Key<'a> {
                 step: result.step,
                 family: before('/', &result.algorithm),
                 engine: method_at_fault(result).map_or("", |method| before('<', &method.engine)),
-                tensor: result.mismatch.as_ref().map_or("", |mismatch| &mismatch.tensor),
+                tensor: tensor(result).unwrap_or_default(),
+                status: result.error_status().unwrap_or_default(),
                 device: None,
             },
         }
@@ -62,6 +65,11 @@ impl<'a> Key<'a> {
     pub(super) fn is_of_a_lost_device(self) -> bool {
         self.device.is_some_and(|device| self == Self::of_lost(device))
     }
+}
+
+fn tensor(result: &TestResult) -> Option<&str> {
+    let wrong = result.mismatch.as_ref().map(|mismatch| mismatch.tensor.as_str());
+    wrong.or_else(|| result.cause.as_ref()?.tensor.as_deref())
 }
 
 /// Whether the case has its own code or steps, or failed by what it expects itself.

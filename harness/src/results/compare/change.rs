@@ -5,9 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::growth;
 use crate::results::{Check, Kind, Method, Run, Status, TestResult};
 
-/// Starts the message of a skip that a baseline has made a failure.
-pub(super) const PASSED_BEFORE: &str = "it passed in the baseline, but ";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum What {
@@ -104,10 +101,9 @@ pub(super) fn between(old: &TestResult, new: &TestResult, data: Data) -> impl It
 
 /// How the test ended before its run's own baseline had a say, which is no concern of another comparison.
 pub(super) fn own_status(result: &TestResult) -> Status {
-    let passed_before = || result.message.as_ref().is_some_and(|message| message.starts_with(PASSED_BEFORE));
     match (result.status, result.kind) {
         (Status::Fail, Some(Kind::Slower)) => Status::Pass,
-        (Status::Fail, Some(Kind::Unsupported)) if passed_before() => Status::Skip,
+        (Status::Fail, Some(Kind::Unsupported)) if result.passed_in_baseline => Status::Skip,
         (status, _) => status,
     }
 }

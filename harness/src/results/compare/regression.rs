@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ptr;
 
-use super::change::{PASSED_BEFORE, own_status};
+use super::change::own_status;
 use super::{Change, Criterion, Data, What, compare};
 use crate::results::{Kind, Run, Status, TestResult};
 
@@ -36,9 +36,10 @@ pub(crate) fn fail_regressions(baseline: &Run, run: &mut Run, fail_on: &[Criteri
     let failure = |change: &Change| {
         let new = change.new.filter(|new| new.status != Status::Fail && change.is_regression(fail_on))?;
         let (kind, message) = match change.what {
-            What::Unsupported => {
-                (Kind::Unsupported, format!("{PASSED_BEFORE}{}", new.message.as_deref().unwrap_or("is unsupported")))
-            }
+            What::Unsupported => (
+                Kind::Unsupported,
+                format!("it passed in the baseline, but {}", new.message.as_deref().unwrap_or("is unsupported")),
+            ),
             What::Slower => (Kind::Slower, format!("slower than in the baseline: {}", change.slowdown()?)),
             _ => return None,
         };
@@ -49,6 +50,7 @@ pub(crate) fn fail_regressions(baseline: &Run, run: &mut Run, fail_on: &[Criteri
     for result in &mut run.results {
         if let Some((kind, message)) = failures.remove(&ptr::from_ref(result)) {
             (result.status, result.kind, result.message) = (Status::Fail, Some(kind), Some(message));
+            result.passed_in_baseline = kind == Kind::Unsupported;
         }
     }
 }

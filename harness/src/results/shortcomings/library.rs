@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::notation::Version;
 use crate::results::{Device, Kind, TestResult};
 
 /// Why a test is `unavailable`.
@@ -26,22 +27,18 @@ pub(crate) fn pip_package(component: &str, cuda: u32) -> String {
 /// The newest major version of CUDA whose libraries run on this driver release and architecture.
 pub(crate) fn cuda_of_driver(release: &str, arch: &str) -> u32 {
     let is_before_turing = arch.trim_start_matches("sm_").parse::<u32>().is_ok_and(|arch| arch < 75);
-    match major(release) {
+    match Version::major_of(release) {
         Some(..525) => 11,
         Some(580..) if !is_before_turing => 13,
         _ => 12,
     }
 }
 
-fn major(version: &str) -> Option<u32> {
-    version.split('.').next()?.parse().ok()
-}
-
 impl Device {
     /// The major version of CUDA for which a library that it lacks should be built.
     fn cuda_major(&self) -> u32 {
         let loaded = self.libraries.iter().filter(|it| !it.double && matches!(it.name.as_str(), "cublas" | "nvrtc"));
-        let known = loaded.map(|it| it.version.as_str()).chain(self.cuda.as_deref()).filter_map(major);
+        let known = loaded.map(|it| it.version.as_str()).chain(self.cuda.as_deref()).filter_map(Version::major_of);
         known.fold(cuda_of_driver(&self.driver, &self.arch), u32::min)
     }
 }

@@ -76,7 +76,7 @@ impl Discovery<'_> {
                     match shown {
                         Ok(found) => listed.extend(found.into_iter().map(Listed::whole)),
                         // A job has the nodes of GPUs that it may not use.
-                        Err(stop) if stop.cause.as_deref() == Some("CUDA_ERROR_NO_DEVICE") => {}
+                        Err(stop) if stop.error() == Some("CUDA_ERROR_NO_DEVICE") => {}
                         Err(stop) => listed.push(Listed::unidentified(stop.message)),
                     }
                 }

@@ -214,7 +214,7 @@ fn ask(launcher: &Launcher, view: View) -> Result<Option<Vec<Found>>, Stop> {
 }
 
 fn explain(stop: Stop, selection: Option<String>) -> MachineError {
-    let cure = match (stop.cause.as_deref(), selection) {
+    let cure = match (stop.error(), selection) {
         (Some("CUDA_ERROR_STUB_LIBRARY"), _) => {
             "That library is the toolkit's stub, which is only for linking. Take its folder off LD_LIBRARY_PATH.".to_owned()
         }

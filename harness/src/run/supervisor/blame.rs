@@ -15,7 +15,7 @@ pub(super) fn in_sync(stop: Stop, test: &Test) -> Stop {
 
 /// For a test in another mode, whose `twin` in `sync` ended for the same cause.
 pub(super) fn by_twin(stop: Stop, twin: &Stop, test: &Test) -> Stop {
-    let reporter = stop.origin.as_ref().map(|origin| &origin.call);
+    let reporter = stop.cause.call.as_ref();
     let reason = match invalid_input(twin, test) {
         Some(reason) => Some(format!("{reason}; {}", stop.message)),
         None => test.case.is_sequence.then(|| twin.message.clone()),
@@ -30,7 +30,7 @@ pub(super) fn by_twin(stop: Stop, twin: &Stop, test: &Test) -> Stop {
 }
 
 fn invalid_input(stop: &Stop, test: &Test) -> Option<String> {
-    test.steps.get(stop.step?).filter(|_| stop.cause.as_deref() == Some(ASSERT))?.problem.invalid_input()
+    test.steps.get(stop.step?).filter(|_| stop.error() == Some(ASSERT))?.problem.invalid_input()
 }
 
 fn culprit(stop: &Stop, test: &Test) -> Option<String> {

@@ -46,7 +46,7 @@ pub(super) fn explain(stop: Stop, test: &Test, device: &results::Device, others:
 
     if stop.kind == Kind::TooBig || (for_buffers && free.is_some_and(|free| rounded > free + held(free))) {
         let message = format!("too big for the GPU: {figures}. {fit}");
-        return Stop { status: Status::Skip, kind: Kind::TooBig, cause: None, message, ..stop };
+        return Stop { status: Status::Skip, kind: Kind::TooBig, cause: Box::default(), message, ..stop };
     }
     let cure = match free {
         Some(free) if test.case.sees_all_gpus && rounded < free / 2 => {

@@ -9,7 +9,7 @@ use super::blame;
 use super::judge::Judged;
 use crate::case::{Expect, Launch, Test};
 use crate::provider::Choice;
-use crate::results::{Candidate, Check, Kind, Method, Mismatch, Status, TestResult, Timing};
+use crate::results::{Candidate, Cause, Check, Kind, Method, Mismatch, Status, TestResult, Timing};
 use crate::run::protocol::{Completion, Stop};
 use crate::run::skip::expected_support;
 
@@ -63,7 +63,7 @@ impl Outcome {
             }),
         );
         Self {
-            stop: stops.into_iter().min_by_key(|stop| (!stop.is_failure(), stop.kind)),
+            stop: stops.into_iter().min_by_key(|stop| (!stop.is_failure(), stop.kind.precedence())),
             expected: refusals,
             choices,
             candidates,
@@ -94,7 +94,7 @@ impl Outcome {
     pub(super) fn compare_with_sync(&mut self, sync: &Self, test: &Test) {
         let mode = test.launch.name();
         let same_plan = self.choices == sync.choices && self.choices.iter().flatten().all(|it| it.deterministic);
-        let same_end = |stop: &Stop, twin: &Stop| match (&stop.cause, &twin.cause) {
+        let same_end = |stop: &Stop, twin: &Stop| match (stop.own_error(), twin.own_error()) {
             (Some(cause), Some(twins)) => cause == twins && stop.status == twin.status && stop.shortage.is_none(),
             _ => stop.kind == twin.kind,
         };
@@ -124,7 +124,7 @@ impl Outcome {
             self.stop = self.stop.take().map(expected_support);
         }
         let allows =
-            |stop: &mut Stop| stop.cause.as_ref().is_some_and(|it| expect.allows(it, stop.step, self.expected.len()));
+            |stop: &mut Stop| stop.own_error().is_some_and(|it| expect.allows(it, stop.step, self.expected.len()));
         if let Some(stop) = self.stop.take_if(allows) {
             self.expected.push(stop);
             return;
@@ -181,6 +181,7 @@ impl Outcome {
             status: stop.map_or(Status::Pass, |stop| stop.status),
             kind: stop.map(|stop| stop.kind),
             message: stop.map(|stop| stop.message.clone()),
+            cause: stop.filter(|it| it.is_failure() && *it.cause != Cause::default()).map(|it| it.cause.clone()),
             step: step.filter(|_| is_sequence).map(|step| step + 1),
             seed: test.case.seed,
             seconds: (self.waited.as_secs_f64() * 1e6).round() / 1e6,
@@ -213,10 +214,15 @@ impl Outcome {
 
 fn stop_of(step: &Judged, completed: bool) -> Option<Stop> {
     let message = &step.verdict.message;
+    let wrong = |kind| {
+        let mut stop = Stop::fail(kind, message);
+        stop.cause.tensor = step.verdict.mismatch.as_ref().map(|mismatch| mismatch.tensor.clone());
+        Some(stop)
+    };
     match (step.verdict.outcome, &step.missed_expected) {
-        (oracle::Outcome::Unwritten, _) => Some(Stop::fail(Kind::Unwritten, message)),
-        (oracle::Outcome::Precision, _) => Some(Stop::fail(Kind::Precision, message)),
-        (oracle::Outcome::Mismatch, _) => Some(Stop::fail(Kind::Mismatch, message)),
+        (oracle::Outcome::Unwritten, _) => wrong(Kind::Unwritten),
+        (oracle::Outcome::Precision, _) => wrong(Kind::Precision),
+        (oracle::Outcome::Mismatch, _) => wrong(Kind::Mismatch),
         (_, Some(missed)) => Some(Stop::fail(Kind::Mismatch, missed)),
         _ if !completed => None,
         _ if !step.is_whole => Some(Stop::internal("not every output was judged")),

@@ -6,19 +6,16 @@ use crate::results::{Kind, Status};
 use crate::run::protocol::Stop;
 use crate::run::{Device, Machine};
 
-/// The workspace that the manuals recommend. With less, a library may have nothing to offer.
-const AMPLE_WORKSPACE: u64 = 32 << 20;
-
 /// `planned` is how many of the test's steps had a plan.
 pub(super) fn hold_to_manual(stop: Stop, test: &Test, planned: usize, device: &Device, machine: &Machine) -> Stop {
     let index = stop.step.unwrap_or(0);
-    let is_refusal = (stop.status, stop.kind) == (Status::Skip, Kind::Unsupported) && stop.cause.is_some();
+    let is_refusal = (stop.status, stop.kind) == (Status::Skip, Kind::Unsupported) && stop.error().is_some();
     let Some(step) = test.steps.get(index).filter(|step| is_refusal && is_open(step, index < planned)) else {
         return stop;
     };
     let Some(library) = step.algorithm.family.library() else { return stop };
     let Some(Ok(version)) = machine.versions.get(&library) else { return stop };
-    if !step.provider().is_promised(Platform::new(device.arch, version)) {
+    if !step.provider().is_promised(Platform::new(device.arch, version, step.workspace_limit)) {
         return stop;
     }
     let message =
@@ -34,5 +31,5 @@ fn is_open(step: &Step, was_planned: bool) -> bool {
         Selector::Engine(_) => false,
     };
     // A pin may come from another release. One that this release has planned is how a refusal is replayed.
-    names_no_algorithm && (step.pin.is_none() || was_planned) && step.workspace_limit >= AMPLE_WORKSPACE
+    names_no_algorithm && (step.pin.is_none() || was_planned)
 }

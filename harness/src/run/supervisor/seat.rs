@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::case::{Settings, Test};
 use crate::results::{self, Kind};
 use crate::run::process::{Progress, STARTUP_TIMEOUT, Worker};
-use crate::run::protocol::{Event, Opened, Request, Stop};
+use crate::run::protocol::{Event, Opened, Origin, Request, Stop};
 use crate::run::{Device, Launcher};
 
 /// After this many workers in a row have failed to start, the GPU counts as lost.
@@ -115,8 +115,7 @@ impl<'a> Seat<'a> {
             if self.failed_starts >= MOST_FAILED_STARTS {
                 self.lost = Some(message.clone());
             }
-            // No case can expect this error, since none of its work has run.
-            Stop { message, cause: None, ..stop }
+            Stop { message, origin: Some(Origin::Setup), ..stop }
         })
     }
 

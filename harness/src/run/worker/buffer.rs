@@ -23,9 +23,11 @@ pub(super) struct Guarded {
     total: usize,
 }
 
+const WORKSPACE: &str = "the workspace";
+
 impl Guarded {
     pub(super) fn workspace(context: Context, bytes: usize) -> Result<Self, Stop> {
-        Self::new(context, "the workspace", 0, bytes, WORKSPACE_POISON)
+        Self::new(context, WORKSPACE, 0, bytes, WORKSPACE_POISON)
     }
 
     pub(super) fn tensor(context: Context, Tensor { name, layout }: &Tensor) -> Result<Self, Stop> {
@@ -92,18 +94,19 @@ impl Guarded {
 
     pub(super) fn check_guards(&self) -> Result<(), Stop> {
         let name = self.name;
+        let overrun = |message| {
+            Stop::fail(Kind::OutOfBounds, message).of_tensor(if name == WORKSPACE { "workspace" } else { name })
+        };
         if let Some((count, first, _)) = self.changes(self.end, self.total)? {
             let (gap, size) = (first - self.end, self.end - self.start);
             let message =
                 format!("{count} bytes changed past the end of {name} ({size} bytes), starting {gap} bytes after it");
-            return Err(Stop::fail(Kind::OutOfBounds, message));
+            return Err(overrun(message));
         }
         if let Some((count, _, last)) = self.changes(0, self.start)? {
             let gap = self.start - last - 1;
-            return Err(Stop::fail(
-                Kind::OutOfBounds,
-                format!("{count} bytes changed before {name}, ending {gap} bytes ahead of it"),
-            ));
+            let message = format!("{count} bytes changed before {name}, ending {gap} bytes ahead of it");
+            return Err(overrun(message));
         }
         Ok(())
     }
@@ -179,7 +182,7 @@ pub(super) fn pinned(context: Context, tensor: &Tensor, elements: usize) -> Resu
 
 pub(super) fn gap_changed(Tensor { name, .. }: &Tensor, offset: usize) -> Stop {
     let message = format!("a gap between the strides of {name} changed, first at element offset {offset}");
-    Stop::fail(Kind::OutOfBounds, message)
+    Stop::fail(Kind::OutOfBounds, message).of_tensor(name)
 }
 
 /// The failure of an input, given a part of it as it was and as it is. The part's offset is from the first element.
@@ -190,6 +193,7 @@ pub(super) fn input_changed(tensor: &Tensor, part: &Layout, before: &[u8], now: 
     let same = before.iter().zip(now).take_while(|(before, now)| before == now).count();
     let (name, offset) = (tensor.name, part.offset + same / part.dtype.bytes());
     Stop::fail(Kind::InputModified, format!("the input {name} changed, first at element offset {offset}"))
+        .of_tensor(name)
 }
 
 /// Stride gaps get poison.

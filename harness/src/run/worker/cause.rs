@@ -4,7 +4,7 @@ use emulator::FaultKind;
 use gpu::Context;
 
 use crate::case::Test;
-use crate::results::Kind;
+use crate::results::{Cause, Kind};
 use crate::run::protocol::{Origin, Stop};
 
 pub(super) fn diagnose(stop: Stop, context: Context, test: &Test) -> Stop {
@@ -12,7 +12,7 @@ pub(super) fn diagnose(stop: Stop, context: Context, test: &Test) -> Stop {
     let suspects = stop.step.and_then(|step| test.steps.get(step..=step)).unwrap_or(&test.steps);
     // A kernel's launch never returns the kernel's fault, so only a library can be said to have kept quiet.
     let by_library = suspects.iter().all(|step| step.algorithm.family.library().is_some());
-    if stop.kind == Kind::DeviceError && by_library && stop.origin.as_ref().is_some_and(|origin| origin.deferred) {
+    if stop.kind == Kind::DeviceError && by_library && stop.origin == Some(Origin::EarlierWork) {
         let message = format!("no call returned an error, but a later synchronize shows one: {}", stop.message);
         return Stop { kind: Kind::LatentError, message, ..stop };
     }
@@ -21,20 +21,18 @@ pub(super) fn diagnose(stop: Stop, context: Context, test: &Test) -> Stop {
 
 /// A kernel's fault ruins the context, and each library then has its own wrong name for that, such as ALLOC_FAILED.
 fn with_root_cause(stop: Stop, context: Context) -> Stop {
-    let call = stop.origin.as_ref().map(|origin| origin.call.clone());
+    let call = stop.cause.call.clone();
     match context.synchronize() {
-        Err(sticky) if stop.cause.as_ref() != Some(&sticky.status) && (stop.cause.is_some() || !stop.is_failure()) => {
+        Err(sticky) if stop.error() != Some(&sticky.status) && (stop.error().is_some() || !stop.is_failure()) => {
             let message = format!(
                 "{}, but only because a kernel had failed: {} ({})",
                 stop.message, sticky.status, sticky.detail
             );
-            let origin = Origin { deferred: call.is_none(), call: call.unwrap_or(sticky.call) };
-            Stop {
-                cause: Some(sticky.status),
-                origin: Some(Box::new(origin)),
-                step: stop.step,
-                ..Stop::fail(Kind::DeviceError, message)
-            }
+            let origin =
+                if call.is_none() { Some(Origin::EarlierWork) } else { stop.origin.filter(|it| *it == Origin::Peer) };
+            let cause =
+                Box::new(Cause { status: Some(sticky.status), call: call.or(Some(sticky.call)), ..Cause::default() });
+            Stop { cause, origin, step: stop.step, ..Stop::fail(Kind::DeviceError, message) }
         }
         Ok(()) if stop.kind == Kind::OutOfMemory && call.is_some_and(|call| call.ends_with("Create")) => Stop {
             message: format!("{}, and this is a true shortage of memory: no kernel has failed", stop.message),
@@ -45,21 +43,19 @@ fn with_root_cause(stop: Stop, context: Context) -> Stop {
 }
 
 /// The emulator knows more about an error than a status can say.
-pub(super) fn with_emulator_fault(stop: Stop) -> Stop {
-    let from_driver = stop.cause.as_ref().is_some_and(|status| status.starts_with("CUDA_ERROR_"));
+pub(super) fn with_emulator_fault(mut stop: Stop) -> Stop {
+    let from_driver = stop.error().is_some_and(|status| status.starts_with("CUDA_ERROR_"));
     let Some(fault) = emulator::last_fault().filter(|_| from_driver && stop.kind == Kind::DeviceError) else {
         return stop;
     };
-    // The compiler's log may have said it already.
-    let message = if stop.message.contains(&fault.message) {
-        stop.message.clone()
-    } else {
-        format!("{}: {}", stop.message, fault.message)
-    };
+    // A fault in loading code is in the compiler's log already.
+    let is_logged = stop.cause.call.as_deref() == Some("cuModuleLoadDataEx");
+    let message = if is_logged { stop.message.clone() } else { format!("{}: {}", stop.message, fault.message) };
+    stop.cause.source = fault.source;
     match fault.kind {
         FaultKind::OutOfBounds => Stop { kind: Kind::OutOfBounds, message, ..stop },
         // No GPU returns a status for this, so the emulator's would only mislead.
-        FaultKind::Race => Stop { kind: Kind::Mismatch, message: fault.message, cause: None, ..stop },
+        FaultKind::Race => Stop { kind: Kind::Mismatch, message: fault.message, ..stop }.with_error(None),
         FaultKind::Unimplemented => {
             Stop::skip(Kind::Emulated, format!("the emulator cannot run this kernel: {}", fault.message))
         }

@@ -93,7 +93,7 @@ impl<'a> Planner<'a> {
     fn goes_on_after(&self, stop: &Stop) -> bool {
         let refused = self.choices.iter().filter(|choice| choice.is_none()).count();
         refused + 1 < self.test.steps.len()
-            && stop.cause.as_ref().is_some_and(|status| self.test.case.expect.allows(status, stop.step, refused))
+            && stop.error().is_some_and(|status| self.test.case.expect.allows(status, stop.step, refused))
             && self.session.context.synchronize().is_ok()
     }
 }

@@ -55,7 +55,7 @@ impl Suspects {
         }
         let (least, all) = (if self.0.len() == MOST_RUNS { "at least " } else { "" }, layout.elements());
         let message = format!("{name} was never written in {least}{count} of {all} elements, first at {first:?}");
-        Err(Stop::fail(Kind::Unwritten, message))
+        Err(Stop::fail(Kind::Unwritten, message).of_tensor(name))
     }
 }
 

@@ -137,5 +137,6 @@ fn explain(trap: Trap, launch: &Launch, block: [u32; 3]) -> Failure {
     let show = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
     let thread = show(coordinates((trap.warp * LANES + trap.lane) as u64, launch.shape.block));
     let name = &launch.program.name;
-    trap.failure.at(format_args!("kernel {name}, block {}, thread {thread}, PTX line {}", show(block), trap.line))
+    let failure = trap.failure.in_source(format_args!("{name}.ptx"), trap.line);
+    failure.at(format_args!("kernel {name}, block {}, thread {thread}, PTX line {}", show(block), trap.line))
 }

@@ -35,7 +35,7 @@ pub(crate) struct Failed {
 
 impl Failed {
     pub(crate) fn explain(status: u32) -> Self {
-        let emulator::Fault { kind, message } = emulator::last_fault().unwrap();
+        let emulator::Fault { kind, message, .. } = emulator::last_fault().unwrap();
         Self { status, kind, message }
     }
 }

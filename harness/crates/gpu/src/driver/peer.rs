@@ -19,7 +19,7 @@ pub struct Peer {
 
 impl Peer {
     /// Ends the name of a failed call that concerned the peer alone.
-    pub const MARK: &str = " on the peer";
+    pub(crate) const MARK: &str = " on the peer";
 
     /// The context lasts until the process ends.
     pub fn open(home: Context, ordinal: i32) -> Result<Self> {

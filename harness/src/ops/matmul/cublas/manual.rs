@@ -3,6 +3,7 @@
 use gpu::cublas::{Matrix, Product};
 use oracle::{Activation, DType};
 
+use super::USUAL_WORKSPACE;
 use crate::ops::matmul::Matmul;
 use crate::provider::Platform;
 
@@ -26,11 +27,13 @@ impl Matmul {
         };
         // The tables do not say which epilogues go with which types. Frameworks use them where all types are one.
         let has_usual_epilogue = a.is_fp8() || self.output.layout.dtype == a;
+        let is_plain = !has_epilogue && a.bytes() > 1;
+        let has_ordinary_tensors = self.inputs.iter().chain([&self.output]).all(|it| it.is_ordinary());
         platform.has(a)
             && has_conditions_met
             && (!has_epilogue || has_usual_epilogue)
             && product.batch.is_none_or(|batch| batch <= LARGEST_BATCH)
-            && (!has_epilogue && a.bytes() > 1 || self.inputs.iter().chain([&self.output]).all(|it| it.is_ordinary()))
+            && (is_plain || (has_ordinary_tensors && platform.workspace >= USUAL_WORKSPACE as u64))
     }
 
     /// Whether each column of each matrix holds a multiple of this many elements.

@@ -17,8 +17,32 @@ impl Version {
         self.parts[0]
     }
 
+    /// The minor number is 0 if there is none.
+    pub(crate) fn major_minor(&self) -> (u32, u32) {
+        (self.major(), self.part(1))
+    }
+
+    /// A part that is not written is 0.
+    pub(super) fn part(&self, index: usize) -> u32 {
+        self.parts.get(index).copied().unwrap_or(0)
+    }
+
+    pub(super) fn parts(&self) -> &[u32] {
+        &self.parts
+    }
+
+    /// The major version of a recorded one, if that is a version at all.
+    pub(crate) fn major_of(text: &str) -> Option<u32> {
+        Some(text.parse::<Self>().ok()?.major())
+    }
+
+    /// Whether two recorded versions may be the same. A library reports fewer parts than its wheel has.
+    pub(crate) fn agree(one: &str, other: &str) -> bool {
+        one.split('.').zip(other.split('.')).all(|(one, other)| one == other)
+    }
+
     /// The first two parts, which for NVRTC and the headers name a release of CUDA.
-    pub(super) fn release(&self) -> Self {
+    pub(crate) fn release(&self) -> Self {
         Self { parts: self.parts.iter().copied().take(2).collect(), post: None }
     }
 

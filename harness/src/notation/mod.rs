@@ -1,0 +1,8 @@
+//! How versions, architectures and text are written. Every other module may use these.
+
+mod range;
+pub(crate) mod text;
+mod version;
+
+pub(crate) use self::range::VersionRange;
+pub(crate) use self::version::Version;

@@ -1,0 +1,35 @@
+//! From bytes to text, and from text to what is safe to show.
+
+use std::borrow::Cow;
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// Reads UTF-8, UTF-16 and Windows-1252, and drops a byte order mark. Damaged UTF-16 gives `None`.
+pub(crate) fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let encoding = match bytes {
+        [0xFF, 0xFE, ..] | [1..=127, 0, ..] if bytes.contains(&0) => UTF_16LE,
+        [0xFE, 0xFF, ..] | [0, 1..=127, ..] if bytes.contains(&0) => UTF_16BE,
+        _ if str::from_utf8(bytes).is_ok() => UTF_8,
+        _ => WINDOWS_1252,
+    };
+    let (text, is_damaged) = encoding.decode_with_bom_removal(bytes);
+    (!is_damaged).then_some(text)
+}
+
+/// Spells out what no terminal or XML parser should see, and keeps line breaks.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if (letter.is_control() && letter != '\n') || matches!(letter, '\u{FFFE}' | '\u{FFFF}') {
+            shown.extend(letter.escape_unicode());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}
+
+/// As [`printable`], with line breaks spelled out too.
+pub(crate) fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\u{a}")
+}

@@ -1,0 +1,77 @@
+//! What a lane reads from the run's journal, and the results that it writes there.
+
+use std::io;
+
+use super::Lane;
+use crate::case::Test;
+use crate::results::history::Past;
+use crate::results::journal::Entry;
+use crate::results::{Kind, Status, TestResult};
+use crate::run::host::{self, Needs};
+use crate::run::supervisor::memory;
+use crate::run::supervisor::outcome::Outcome;
+
+impl Lane<'_> {
+    pub(super) fn is_done(&self, test: &Test) -> bool {
+        self.shared.supervisor.folder.journal.history().is_done(&test.id(), &self.place)
+    }
+
+    pub(super) fn past(&self, test: &Test) -> Past {
+        self.shared.supervisor.folder.journal.history().of(&test.id(), &self.place)
+    }
+
+    pub(super) fn record(
+        &mut self,
+        position: usize,
+        test: &Test,
+        outcome: Outcome,
+        reproduced: Option<bool>,
+    ) -> io::Result<()> {
+        let supervisor = self.shared.supervisor;
+        // Such a test gets no result, so that `--resume` runs it again.
+        if (outcome.failure() == Some(Kind::NotRun) || self.is_due_to_host(test, &outcome)) && self.gives_up() {
+            return Ok(());
+        }
+        if outcome.failure().is_none() && outcome.events.is_empty() && self.past(test).has_result() {
+            return supervisor.folder.journal.append(&Entry::Repeated { id: test.id(), device: self.place.clone() });
+        }
+        let listed = &self.shared.tests[position];
+        let listed_as = (listed.is_all() && !test.is_all()).then(|| listed.id());
+        let peer = self.peer.map(|peer| peer.record.id.clone());
+        let mut result = TestResult {
+            listed_as,
+            peer,
+            reproduced,
+            cold: test.case.cold,
+            ..outcome.into_result(test, &self.device.record.id)
+        };
+        if result.kind == Some(Kind::Unavailable) {
+            result.lacks = supervisor.machine.lack(test, self.device).map(|(lack, _)| Box::new(lack));
+        }
+        if result.status == Status::Fail {
+            supervisor.leave_replay(&self.pinned(test), self.device, self.peer, &mut result)?;
+        }
+        if self.journalled != self.seat.record {
+            self.journalled = self.seat.record.clone();
+            supervisor.folder.journal.append(&Entry::Device(self.journalled.clone()))?;
+        }
+        (supervisor.on_result)(&result);
+        supervisor.folder.journal.append(&Entry::Result { position, result: Box::new(result) })
+    }
+
+    /// No shortage gives wrong values, but it can cause any other failure, or keep a worker from loading a library.
+    fn is_due_to_host(&self, test: &Test, outcome: &Outcome) -> bool {
+        let Some(stop) = &outcome.stop else { return false };
+        let did_not_load =
+            stop.kind == Kind::Unavailable && self.shared.supervisor.machine.lack(test, self.device).is_none();
+        let needs = Needs::worker(self.device.record.emulated, memory::tensor_bytes(test));
+        (did_not_load || (stop.is_failure() && !stop.kind.is_about_values())) && host::examine(needs).is_some()
+    }
+
+    pub(super) fn journal_start(&self, test: &Test) -> io::Result<()> {
+        let journal = &self.shared.supervisor.folder.journal;
+        journal.append(&Entry::Started { id: test.id(), device: self.place.clone() })?;
+        // Only a physical GPU can take the host down with it.
+        if self.device.record.emulated { Ok(()) } else { journal.sync() }
+    }
+}
