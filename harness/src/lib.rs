@@ -17,4 +17,5 @@ mod toolkit;
 mod wheels;
 mod yaml;
 
-pub use cli::main;
+pub use cli::{Listed, list, main};
+pub use run::WORKER_COMMAND;

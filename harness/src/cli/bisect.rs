@@ -2,8 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::ValueParser;
+use clap::{Arg, ArgMatches, Command};
+
 use super::exit::{Exit, Failure};
-use super::flags::{MachineFlags, Selection};
+use super::flags::{MachineFlags, Selection, parse};
 use super::{plan, print, print_json_line};
 use crate::case::{Overrides, Test};
 use crate::commands::bisect::{self, Component, Error, Request};
@@ -58,54 +61,64 @@ pub(super) struct Args {
     #[arg(long, hide = true, exclusive = true)]
     probe: Option<PathBuf>,
     #[command(flatten)]
-    passed: Box<Passed>,
+    passed: Passed,
 }
 
 const RUNS_ONLY: [&str; 7] = ["emulate", "device", "switch", "timeout", "host_memory", "require", "faults_under_mps"];
 
-/// Kept as text. The command that gets them checks them.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Passed on to each probe, as in `harness run`")]
-struct Passed {
-    /// The versions of the components that are held fixed
-    #[arg(long, value_name = "SPEC")]
-    toolkit: Option<String>,
-    /// Takes versions from this folder of wheels, and not through pip
-    #[arg(long, value_name = "DIR")]
-    wheels: Option<PathBuf>,
-    /// Uses emulated devices
-    #[arg(long, value_delimiter = ',', value_name = "sm_75,sm_90")]
-    emulate: Vec<String>,
-    /// Uses only these GPUs
-    #[arg(long, value_name = "0,GPU-…")]
-    device: Vec<String>,
-    /// Keeps the tests whose id contains this
-    #[arg(long, value_name = "TEXT")]
-    filter: Vec<String>,
-    /// Leaves out the tests whose id contains this
-    #[arg(long, value_name = "TEXT")]
-    skip: Vec<String>,
-    /// Makes --filter and --skip match whole ids
-    #[arg(long)]
-    exact: bool,
-    /// Keeps the cases that have one of these tags
-    #[arg(long)]
-    tag: Vec<String>,
-    /// The seed of all generated data
-    #[arg(long)]
-    seed: Option<String>,
-    /// The time limit of each test
-    #[arg(long, value_name = "SECONDS")]
-    timeout: Option<String>,
-    /// Host memory for references
-    #[arg(long, value_name = "8GiB")]
-    host_memory: Option<String>,
-    /// A version is untestable on a machine that lacks this
-    #[arg(long, value_name = "gpus=8")]
-    require: Vec<String>,
-    /// Runs cases that fault on purpose even under MPS
-    #[arg(long)]
-    faults_under_mps: bool,
+/// The flags of `harness run` that choose tests, and those that a probe gets as they are. A bisection's state has them
+/// in this order.
+const CHOOSING: [&str; 4] = ["filter", "skip", "tag", "exact"];
+const UNCHANGED: [&str; 6] = ["device", "seed", "timeout", "host_memory", "require", "faults_under_mps"];
+/// A probe gets these with its own versions put in.
+const VARIED: [&str; 3] = ["toolkit", "wheels", "emulate"];
+
+/// Those flags, kept as text. The command that gets them checks them.
+struct Passed(ArgMatches);
+
+impl Passed {
+    fn values(&self, id: &str) -> Vec<String> {
+        self.0.get_many(id).into_iter().flatten().cloned().collect()
+    }
+
+    fn words(&self, ids: &[&str]) -> Vec<String> {
+        let words = |id: &&str| match self.0.try_get_one::<bool>(id) {
+            Ok(Some(&is_on)) => Vec::from_iter(is_on.then(|| format!("--{}", id.replace('_', "-")))),
+            _ => each(&id.replace('_', "-"), &self.values(id)),
+        };
+        ids.iter().flat_map(words).collect()
+    }
+}
+
+impl clap::Args for Passed {
+    fn augment_args(command: Command) -> Command {
+        let run = super::run::Args::augment_args(Command::new("run"));
+        let is_passed = |flag: &&Arg| [&CHOOSING[..], &UNCHANGED, &VARIED].concat().contains(&flag.get_id().as_str());
+        let as_text = |flag: &Arg| {
+            let flag = flag.clone().help_heading("Passed on to each probe, as in `harness run`").display_order(None);
+            let delimiter = (flag.get_id() == "emulate").then_some(',');
+            if flag.get_action().takes_values() {
+                flag.value_parser(ValueParser::string()).value_delimiter(delimiter)
+            } else {
+                flag
+            }
+        };
+        command.args(run.get_arguments().filter(is_passed).map(as_text))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for Passed {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|passed| *self = passed)
+    }
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
@@ -161,13 +174,6 @@ fn probe(order: &Path) -> Result<Exit, Failure> {
     }
 }
 
-fn parse<T: clap::Args>(words: &[String]) -> Result<T, Failure> {
-    let matches = T::augment_args(clap::Command::new("harness").no_binary_name(true)).try_get_matches_from(words);
-    matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
-        Failure::usage(error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
-    })
-}
-
 fn each<'a>(flag: &str, values: impl IntoIterator<Item = &'a String>) -> Vec<String> {
     values.into_iter().map(|value| format!("--{flag}={value}")).collect()
 }
@@ -175,31 +181,14 @@ fn each<'a>(flag: &str, values: impl IntoIterator<Item = &'a String>) -> Vec<Str
 impl Args {
     fn request(&self) -> Request {
         let (passed, plans) = (&self.passed, self.arch.is_some() || self.profile.is_some());
-        let switch = |flag: &str, is_on: bool| Vec::from_iter(is_on.then(|| format!("--{flag}")));
         let usual = if plans { &[Criterion::Engine][..] } else { &[Criterion::Failing, Criterion::Unsupported] };
-        let choice = [
-            each("filter", &passed.filter),
-            each("skip", &passed.skip),
-            each("tag", &passed.tag),
-            switch("exact", passed.exact),
-        ];
-        let flags = [
-            each("arch", &self.arch),
-            each("profile", &self.profile),
-            each("device", &passed.device),
-            each("seed", &passed.seed),
-            each("timeout", &passed.timeout),
-            each("host-memory", &passed.host_memory),
-            each("require", &passed.require),
-            switch("faults-under-mps", passed.faults_under_mps),
-        ];
         Request {
             paths: self.paths.clone(),
-            choice: choice.concat(),
-            flags: flags.concat(),
-            emulate: passed.emulate.clone(),
-            toolkit: passed.toolkit.clone(),
-            wheels: passed.wheels.clone(),
+            choice: passed.words(&CHOOSING),
+            flags: [each("arch", &self.arch), each("profile", &self.profile), passed.words(&UNCHANGED)].concat(),
+            emulate: passed.values("emulate"),
+            toolkit: passed.values("toolkit").pop(),
+            wheels: passed.values("wheels").pop().map(PathBuf::from),
             plans,
             component: self.component,
             good: self.good.clone(),

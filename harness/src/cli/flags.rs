@@ -154,3 +154,11 @@ pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
 }
+
+/// Reads these flags from words that did not come on the command line.
+pub(super) fn parse<T: clap::Args>(words: &[String]) -> Result<T, Failure> {
+    let matches = T::augment_args(clap::Command::new("harness").no_binary_name(true)).try_get_matches_from(words);
+    matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
+        Failure::usage(error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+    })
+}

@@ -14,7 +14,7 @@ mod generate;
 mod import;
 mod init;
 mod inspect;
-mod known;
+mod listing;
 mod merge;
 mod plan;
 mod reference;
@@ -34,6 +34,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use emulator::DeviceSpec;
 
 use self::exit::{Exit, Failure};
+pub use self::listing::{Listed, list};
 use crate::run::WORKER_COMMAND;
 use crate::run::host::{self, Needs};
 
@@ -88,8 +89,6 @@ enum Command {
     Worker { emulate: Vec<DeviceSpec> },
     #[command(name = "__dry-run", hide = true)]
     DryRun(dry_run::Args),
-    #[command(name = "__known", hide = true)]
-    Known(known::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -118,7 +117,6 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => completions::run(&args),
         Command::Worker { emulate } => crate::run::serve(emulate).map(|()| Exit::Passed).map_err(Failure::machine),
         Command::DryRun(args) => dry_run::run(&args),
-        Command::Known(args) => known::run(&args),
     };
     let exit = with_host_in_mind(ended).unwrap_or_else(|failure| {
         complain(&failure.message);

@@ -16,7 +16,8 @@ use super::{Interrupt, Promises, host};
 use crate::provider::{INCLUDE_PATH, Library};
 use crate::results::Kind;
 
-pub(crate) const WORKER_COMMAND: &str = "__worker";
+/// The first argument of a program that is to be a worker.
+pub const WORKER_COMMAND: &str = "__worker";
 
 #[derive(Clone, Debug)]
 pub(crate) struct FoundLibrary {

@@ -21,7 +21,8 @@ mod worker;
 
 pub(crate) use self::dry_run::{DryRun, NoDevice, Stop};
 pub(crate) use self::interrupt::Interrupt;
-pub(crate) use self::launcher::{FoundLibrary, Launcher, Need, WORKER_COMMAND};
+pub use self::launcher::WORKER_COMMAND;
+pub(crate) use self::launcher::{FoundLibrary, Launcher, Need};
 pub(crate) use self::machine::{
     Device, Machine, MachineError, gpu_wish_of_environment, host, kernel_driver, known_stop, nvidia_hardware,
 };

@@ -17,7 +17,7 @@ fn no_shell_is_offered_a_hidden_command_or_flag() {
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script =
             sandbox.harness(&format!("completions {shell}")).exits(0).says("tensor-limit").says("bisect").stdout;
-        assert!(["__worker", "__dry", "__known", "save-outputs"].iter().all(|it| !script.contains(it)), "{shell}");
+        assert!(["__worker", "__dry", "save-outputs"].iter().all(|it| !script.contains(it)), "{shell}");
     }
     sandbox.harness("completions csh").exits(2).says("bash");
 }
