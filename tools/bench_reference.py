@@ -1,4 +1,4 @@
-"""Times the CPU reference and PyTorch's f64 side by side, and prints the tables of docs/performance.md.
+"""Times the CPU reference and PyTorch's f64 side by side, and prints the tables of docs/internals/performance.md.
 
 It needs numpy and PyTorch. It exits with 1 if the two disagree on a result, and never because of a time.
 """

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what whole runs cost on emulated devices, and prints the table of docs/performance.md.
+"""Measures what whole runs cost on emulated devices, and prints the table of docs/internals/performance.md.
 
 usage: tools/bench_runs.py BINARY
 """

@@ -1,4 +1,4 @@
-# Tensors past 2^31 elements, most of them from reports of wrong values or illegal accesses. See docs/huge.md.
+# Tensors past 2^31 elements, most of them from reports of wrong values or illegal accesses. See docs/reference/huge.md.
 version: 1
 defaults:
   op: conv

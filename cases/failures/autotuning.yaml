@@ -1,6 +1,6 @@
 # Autotuning fails on a new GPU: "invalid argument" from VGG16 with `cudnn.benchmark = True`.
 # Each `benchmark` has its `heuristic` twin, so that the summary can say when only autotuning fails.
-# See docs/failures/autotuning.md.
+# See docs/guide/failures/autotuning.md.
 version: 1
 defaults:
   op: conv

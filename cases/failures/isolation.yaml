@@ -1,4 +1,4 @@
-# Out of memory on an empty GPU: work for one GPU must make no context on another. See docs/failures/empty-gpu.md.
+# Out of memory on an empty GPU: work for one GPU must make no context on another. See docs/guide/failures/empty-gpu.md.
 version: 1
 defaults: {tags: [smoke], visible_gpus: all, requires: {gpus: 2}}
 cases:

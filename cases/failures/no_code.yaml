@@ -1,4 +1,4 @@
-# "no kernel image is available for execution on the device", and its relatives. See docs/failures/no-code.md.
+# "no kernel image is available for execution on the device", and its relatives. See docs/guide/failures/no-code.md.
 defaults: {op: matmul, m: 33, n: 4, k: 256, algorithm: kernel/tiled, launch: sync, tags: [smoke]}
 cases:
   - name: each_image

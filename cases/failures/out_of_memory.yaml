@@ -1,4 +1,4 @@
-# Running out of memory must be survivable, and repeats must not leak. See docs/failures/out-of-memory.md.
+# Running out of memory must be survivable, and repeats must not leak. See docs/guide/failures/out-of-memory.md.
 version: 1
 defaults: {tags: [smoke]}
 cases:

@@ -1,4 +1,4 @@
-# CUBLAS_STATUS_ALLOC_FAILED from cublasCreate, when the cause is an index. See docs/failures/wrong-call.md.
+# CUBLAS_STATUS_ALLOC_FAILED from cublasCreate, when the cause is an index. See docs/guide/failures/wrong-call.md.
 version: 1
 defaults: {tags: [smoke], cold: true}
 cases:

@@ -1,4 +1,4 @@
-# Sizes at which 32-bit indices, byte offsets and grid dimensions overflow. See docs/huge.md.
+# Sizes at which 32-bit indices, byte offsets and grid dimensions overflow. See docs/reference/huge.md.
 version: 1
 defaults:
   op: matmul

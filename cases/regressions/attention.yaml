@@ -1,4 +1,4 @@
-# Faults of attention that were reported in public. See docs/regressions.md.
+# Faults of attention that were reported in public. See docs/reference/regressions.md.
 version: 1
 defaults:
   op: attention

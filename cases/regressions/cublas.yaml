@@ -1,4 +1,4 @@
-# Faults of matrix products that were reported in public. See docs/regressions.md.
+# Faults of matrix products that were reported in public. See docs/reference/regressions.md.
 version: 1
 defaults:
   op: matmul

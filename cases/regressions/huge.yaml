@@ -1,4 +1,4 @@
-# Reported faults that take gigabytes. See docs/regressions.md, and docs/huge.md for the checksum.
+# Reported faults that take gigabytes. See docs/reference/regressions.md, and docs/reference/huge.md for the checksum.
 version: 1
 defaults:
   algorithm: cudnn/heuristic

@@ -1,4 +1,4 @@
-# Reported faults of a machine's links and driver. See docs/regressions.md.
+# Reported faults of a machine's links and driver. See docs/reference/regressions.md.
 version: 1
 defaults:
   tags: [smoke]

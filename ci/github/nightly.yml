@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/nightly.yml, and edit the lines marked "yours". See docs/nightly.md.
+# Copy this to .github/workflows/nightly.yml, and edit the lines marked "yours". See docs/guide/nightly.md.
 name: nightly
 
 on:

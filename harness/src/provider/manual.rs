@@ -1,4 +1,4 @@
-//! What a library's manual promises. A library that refuses such a problem fails the test. `docs/support.md` has the list.
+//! What a library's manual promises. A library that refuses such a problem fails the test. `docs/reference/support.md` has the list.
 
 use oracle::DType;
 

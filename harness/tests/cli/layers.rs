@@ -1,4 +1,4 @@
-//! Imports run one way, as `docs/design.md` says.
+//! Imports run one way, as `docs/internals/design.md` says.
 
 use std::fs;
 

@@ -26,6 +26,7 @@ mod known;
 mod layers;
 mod limits;
 mod machine;
+mod manual;
 mod memory;
 mod merge;
 mod modes;

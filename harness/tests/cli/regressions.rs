@@ -27,7 +27,7 @@ fn failing(run: &Finished) -> Vec<String> {
 
 #[test]
 fn each_case_has_a_link_a_tag_and_a_row_in_the_manual_and_says_that_it_was_not_reproduced() {
-    let (manual, mut seen) = (fs::read_to_string(repository().join("docs/regressions.md")).unwrap(), 0);
+    let (manual, mut seen) = (fs::read_to_string(repository().join("docs/reference/regressions.md")).unwrap(), 0);
     for entry in fs::read_dir(suite()).unwrap() {
         let file: Value = serde_yaml::from_str(&fs::read_to_string(entry.unwrap().path()).unwrap()).unwrap();
         for case in file["cases"].as_sequence().unwrap() {

@@ -1,4 +1,4 @@
-# One ordinary problem of each operation, for the table in docs/coverage.md.
+# One ordinary problem of each operation, for the table in docs/internals/coverage.md.
 defaults:
   dtype: [f64, f32, f16, bf16]
   direction: [forward, backward]

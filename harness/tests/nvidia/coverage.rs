@@ -1,4 +1,4 @@
-//! The table of `docs/coverage.md`, from what one problem of each operation really does.
+//! The table of `docs/internals/coverage.md`, from what one problem of each operation really does.
 
 use std::collections::BTreeSet;
 

@@ -4,9 +4,9 @@ use std::{env, fs};
 
 use crate::support::repository;
 
-/// Fails if a table of `docs/<name>.md` is out of date, or under `UPDATE_DOCS` brings it up to date.
+/// Fails if a table of `docs/internals/<name>.md` is out of date, or under `UPDATE_DOCS` brings it up to date.
 pub(crate) fn check(name: &str, tables: &[(&str, String)]) {
-    let path = repository().join(format!("docs/{name}.md"));
+    let path = repository().join(format!("docs/internals/{name}.md"));
     let old = fs::read_to_string(&path).unwrap();
     let new = tables.iter().fold(old.clone(), |page, (name, table)| with_table(&page, name, table));
     if env::var_os("UPDATE_DOCS").is_some() {
@@ -14,7 +14,7 @@ pub(crate) fn check(name: &str, tables: &[(&str, String)]) {
     } else {
         let changed = new.lines().filter(|line| !old.contains(line)).collect::<Vec<_>>().join("\n");
         let update = format!("UPDATE_DOCS=1 cargo test -p harness --test nvidia {name}");
-        assert!(new == old, "docs/{name}.md is out of date; run `{update}`. New lines:\n{changed}");
+        assert!(new == old, "docs/internals/{name}.md is out of date; run `{update}`. New lines:\n{changed}");
     }
 }
 

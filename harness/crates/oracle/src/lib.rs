@@ -1,7 +1,7 @@
 //! Tensors, test data, error bounds and verdicts. Nothing here knows of CUDA.
 //!
 //! An [`Oracle`] stands for one problem. It names the [`DataSet`]s that a test must run, makes their inputs and their
-//! [`Reference`], and joins what each [`Judge`] found into a [`Verdict`]. `docs/verdict.md` describes the method.
+//! [`Reference`], and joins what each [`Judge`] found into a [`Verdict`]. `docs/internals/bounds.md` describes the method.
 
 pub mod compute;
 mod data;

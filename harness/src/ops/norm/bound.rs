@@ -1,4 +1,4 @@
-//! The error that a right normalization may have. docs/operations/norm.md gives the formulas.
+//! The error that a right normalization may have. docs/internals/operations/norm.md gives the formulas.
 //!
 //! All members of a group share the error of its sums, which therefore never averages out. It goes into β at its
 //! limit, and σ holds only the roundings of one element.

@@ -1,4 +1,4 @@
-//! The measured parts of `docs/mutations.md`.
+//! The measured parts of `docs/internals/mutations.md`.
 
 use super::allclose::TOLERANCES;
 use super::suite::Outcome;

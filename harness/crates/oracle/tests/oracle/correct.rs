@@ -24,7 +24,7 @@ fn cases(dtype: oracle::DType) -> impl Iterator<Item = Case> {
     })
 }
 
-/// Prints the largest share of the limit used, which `docs/verdict.md` quotes.
+/// Prints the largest share of the limit used, which `docs/internals/bounds.md` quotes.
 #[track_caller]
 fn assert_all_pass(name: &str, cases: impl Iterator<Item = Case>, dot: impl Fn(&[f64], &[f64]) -> f64) {
     let (mut most, mut count) = (0f64, 0);

@@ -1,4 +1,4 @@
-//! The error bounds of attention and of its gradients. `docs/operations/attention.md` states them.
+//! The error bounds of attention and of its gradients. `docs/internals/operations/attention.md` states them.
 //!
 //! Every output is a product of a matrix of weights, P or dS, with an input. So its bound is a like product of the
 //! weights' errors with that input, plus the errors that a whole row shares.

@@ -1,4 +1,4 @@
-//! Checks a sum of products that is too large to hold or to compute. `docs/huge.md` describes the method.
+//! Checks a sum of products that is too large to hold or to compute. `docs/internals/checksum.md` describes the method.
 
 mod judge;
 mod reading;

@@ -174,7 +174,7 @@ fn run(
     oracle.verdict(precision, &oracle.data_sets(precision, None).iter().map(judge).collect::<Vec<_>>())
 }
 
-/// Prints the largest share of the limit used, which `docs/verdict.md` quotes.
+/// Prints the largest share of the limit used, which `docs/internals/bounds.md` quotes.
 fn assert_passes_unless_a_tap_is_lost(
     name: &str,
     transform: Transform,

@@ -28,7 +28,7 @@ fn cases(dtype: DType, output: DType) -> impl Iterator<Item = Case> {
     })
 }
 
-/// Prints the largest share of the limit used, which `docs/verdict.md` quotes.
+/// Prints the largest share of the limit used, which `docs/internals/bounds.md` quotes.
 #[track_caller]
 fn assert_all_pass(name: &str, types: &[(DType, DType)], class: impl Fn(&mut Case), kernel: impl Fn(Element) -> f64) {
     let (mut most, mut count) = (0f64, 0);
