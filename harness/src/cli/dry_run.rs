@@ -52,7 +52,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let profile = Profile::read(&args.profile).map_err(Failure::usage)?;
     let (launcher, _toolkit) = args.machine.launcher(&tests, Interrupt::default())?;
     let no_device = NoDevice::new().map_err(Failure::machine)?;
-    let (mut dry_run, mut seen) = (DryRun::new(&launcher, &no_device, &profile.json), HashSet::new());
+    let (mut dry_run, mut seen) = (DryRun::new(&launcher, &no_device, &profile.json, profile.arch), HashSet::new());
     for test in tests.iter().filter(|test| seen.insert(test.id_without_launch())) {
         (0..test.steps.len()).try_for_each(|index| print_json_line(&plan(&mut dry_run, test, index, profile.arch)))?;
     }

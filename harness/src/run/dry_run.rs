@@ -46,6 +46,7 @@ pub(crate) struct DryRun<'a> {
     no_device: &'a NoDevice,
     /// cuDNN's JSON for the device.
     profile: &'a str,
+    arch: u32,
     /// With the variables that it was started with.
     worker: Option<(Worker, BTreeMap<String, String>)>,
     /// All that its workers have loaded.
@@ -53,15 +54,15 @@ pub(crate) struct DryRun<'a> {
 }
 
 impl<'a> DryRun<'a> {
-    pub(crate) fn new(launcher: &Launcher, no_device: &'a NoDevice, profile: &'a str) -> Self {
+    pub(crate) fn new(launcher: &Launcher, no_device: &'a NoDevice, profile: &'a str, arch: u32) -> Self {
         // NVIDIA's libraries must never share a process with the emulated driver.
         let launcher = Launcher { emulate: Vec::new(), ..launcher.clone() };
-        Self { launcher, no_device, profile, worker: None, loaded: Vec::new() }
+        Self { launcher, no_device, profile, arch, worker: None, loaded: Vec::new() }
     }
 
     /// Every plan that the algorithm of the test's first step would consider.
     pub(crate) fn plans(&mut self, test: &Test) -> Result<Vec<Choice>, Stop> {
-        let request = Request::DryRun { case: test.to_request(), profile: self.profile.to_owned() };
+        let request = Request::DryRun { case: test.to_request(), profile: self.profile.to_owned(), arch: self.arch };
         let plans = self.call(&request, &test.case.env, test.case.timeout);
         plans.map_err(|stop| if test.case.expect.supported { expected_support(stop) } else { stop })
     }

@@ -40,7 +40,7 @@ pub(super) enum Request {
     /// Answered with the `Vec<Header>` that the first step's kernel reads on devices of these architectures.
     Headers { case: String, archs: Vec<u32> },
     /// Answered with `Vec<Choice>`.
-    DryRun { case: String, profile: String },
+    DryRun { case: String, profile: String, arch: u32 },
     /// Answered with cuDNN's JSON for the device that this describes, or else for the open one.
     Profile(Option<String>),
     /// The last chunk has been read, and the memfd is free again.

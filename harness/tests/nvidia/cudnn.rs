@@ -21,6 +21,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         trial("cudnn_9_offers_tf32_only_where_math_permits_it", GRAPH_API, offers_tf32_only_where_permitted),
         trial("cudnn_9_has_engines_beyond_its_suggestions", GRAPH_API, has_engines_beyond_its_suggestions),
         trial("cudnn_9_plans_the_autotuning_suite", GRAPH_API, plans_the_autotuning_suite),
+        trial("cudnn_9_plans_what_it_is_held_to", GRAPH_API, plans_what_it_is_held_to),
     ];
     for toolkit in ["cudnn-8", "cudnn-9"] {
         let name = format!("the_users_cudnn_log_passes_through_the_callback::{toolkit}");
@@ -64,6 +65,16 @@ fn plans_the_suite(suite: &str) {
 fn assert_one_plan(problem: &Value) {
     assert_eq!(plans(problem).len(), 1, "{problem}");
     assert_eq!(problem["plans"], problem["pinned"], "a pin must give the same plan: {}", problem["id"]);
+}
+
+/// A promise that the real library does not keep would be a false alarm on every healthy GPU.
+fn plans_what_it_is_held_to() {
+    let planned = dry_run("cudnn-9", &repository().join("harness/tests/support.yaml"), &["--filter", "::cudnn/"]);
+    let (promised, others): (Vec<_>, Vec<_>) = planned.iter().partition(|problem| problem["promised"] == true);
+    assert!(promised.len() > 250 && others.iter().any(|problem| !problem["stop"].is_null()));
+    for problem in promised {
+        assert!(problem["stop"].is_null(), "{problem}");
+    }
 }
 
 fn plans_the_autotuning_suite() {

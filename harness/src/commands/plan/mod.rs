@@ -37,10 +37,10 @@ impl Planning<'_> {
         let no_device = NoDevice::new().map_err(|error| {
             format!("cannot write a stand-in for the driver: {error}. Point TMPDIR to another folder.")
         })?;
-        let start = || DryRun::new(self.launcher, &no_device, &self.profile.json);
+        let start = || DryRun::new(self.launcher, &no_device, &self.profile.json, self.profile.arch);
         let mut dry_runs = vec![start()];
         let other = Profile::shipped(if self.profile.arch == 80 { "sm_90" } else { "sm_80" })?;
-        let control = DryRun::new(self.launcher, &no_device, &other.json);
+        let control = DryRun::new(self.launcher, &no_device, &other.json, other.arch);
         let properties = library::try_out(&mut dry_runs[0], control, &cudnn)?;
 
         let subjects = subject::subjects(tests);

@@ -86,9 +86,9 @@ impl Worker {
                 let kernel = step.kernel.ok_or_else(|| Stop::internal("the test has no kernel"))?;
                 json(kernel.find_headers(&step.build, &archs)?)
             }
-            Request::DryRun { case, profile } => {
+            Request::DryRun { case, profile, arch } => {
                 let step = self.read(case)?.steps.swap_remove(0);
-                step.provider().check(&step.algorithm.selector, u32::MAX)?;
+                step.provider().check(&step.algorithm.selector, arch)?;
                 json(step.provider().dry_run(&profile, &step.request())?)
             }
             Request::Profile(Some(profile)) => json(cudnn::reread_profile(&profile)?),

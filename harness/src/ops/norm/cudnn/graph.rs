@@ -38,7 +38,7 @@ impl GraphProblem for Call<'_> {
         let (formula, geometry) = (&self.norm.formula, self.norm.geometry());
         let has_engine = match geometry.kind {
             Kind::Batch => formula.training && self.norm.channels_last && geometry.groups().is_multiple_of(8),
-            Kind::Layer | Kind::Rms => geometry.members().is_multiple_of(8),
+            Kind::Layer | Kind::Rms => geometry.members().is_multiple_of(8) && geometry.members() <= 16_384,
         };
         platform.arch >= 80
             && platform.release >= (9, 0)

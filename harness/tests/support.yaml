@@ -1,4 +1,4 @@
-# Problems on both sides of what the libraries' manuals promise. The files beside this one have what real libraries answered.
+# Problems on both sides of what the libraries' manuals promise.
 version: 1
 defaults:
   launch: sync
