@@ -64,14 +64,13 @@ fn plan(dry_run: &mut DryRun, test: &Test, index: usize, arch: u32) -> Planned {
     let mut planned = Planned { id: test.id_without_launch(), step: index + 1, ..Planned::default() };
     planned.stop = dry_run.plans(&alone).map(|plans| planned.plans = plans).err();
     if let Some(cudnn) = dry_run.loaded.iter().find(|library| library.name == Library::Cudnn.name()) {
-        let (step, platform) = (&alone.steps[0], Platform::new(arch, &cudnn.version, alone.steps[0].workspace_limit));
+        let (step, platform) = (&alone.steps[0], Platform::new(arch, &cudnn.version, alone.steps[0].request().workspace_limit));
         planned.promised =
             step.provider().check(&step.algorithm.selector, arch).is_ok() && step.provider().is_promised(platform);
     }
     alone.steps[0].algorithm.selector = Selector::Heuristic;
     for choice in &planned.plans {
-        alone.steps[0].pin = choice.pin();
-        alone.steps[0].workspace_limit = choice.workspace as u64;
+        alone.steps[0].hold_to(choice.pin().as_ref(), choice.workspace);
         planned.stop = planned.stop.or(dry_run.plans(&alone).map(|plans| planned.pinned.extend(plans)).err());
     }
     planned

@@ -15,12 +15,12 @@ pub(crate) struct Platform {
     /// The major and the minor version.
     pub release: (u32, u32),
     /// The case's limit, in bytes.
-    pub workspace: u64,
+    pub workspace: usize,
 }
 
 impl Platform {
     /// `version` is the library's own, such as `9.10.2`.
-    pub(crate) fn new(arch: u32, version: &str, workspace: u64) -> Self {
+    pub(crate) fn new(arch: u32, version: &str, workspace: usize) -> Self {
         Self { arch, workspace, release: version.parse::<Version>().map_or((0, 0), |version| version.major_minor()) }
     }
 

@@ -13,7 +13,8 @@ const LAYERS: [&[&str]; 10] = [
     &["run"],
     &["case"],
     &["ops"],
-    &["provider", "yaml", "report"],
+    &["provider"],
+    &["yaml", "report"],
     &["results"],
     &["notation"],
 ];

@@ -15,7 +15,7 @@ pub(super) fn hold_to_manual(stop: Stop, test: &Test, planned: usize, device: &D
     };
     let Some(library) = step.algorithm.family.library() else { return stop };
     let Some(Ok(version)) = machine.versions.get(&library) else { return stop };
-    if !step.provider().is_promised(Platform::new(device.arch, version, step.workspace_limit)) {
+    if !step.provider().is_promised(Platform::new(device.arch, version, step.request().workspace_limit)) {
         return stop;
     }
     let message =
@@ -31,5 +31,5 @@ fn is_open(step: &Step, was_planned: bool) -> bool {
         Selector::Engine(_) => false,
     };
     // A pin may come from another release. One that this release has planned is how a refusal is replayed.
-    names_no_algorithm && (step.pin.is_none() || was_planned)
+    names_no_algorithm && (step.request().pin.is_none() || was_planned)
 }

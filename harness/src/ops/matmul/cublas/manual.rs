@@ -33,7 +33,7 @@ impl Matmul {
             && has_conditions_met
             && (!has_epilogue || has_usual_epilogue)
             && product.batch.is_none_or(|batch| batch <= LARGEST_BATCH)
-            && (is_plain || (has_ordinary_tensors && platform.workspace >= USUAL_WORKSPACE as u64))
+            && (is_plain || (has_ordinary_tensors && platform.workspace >= USUAL_WORKSPACE))
     }
 
     /// Whether each column of each matrix holds a multiple of this many elements.
