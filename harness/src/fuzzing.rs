@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::case::{Overrides, Reader, round_trip};
 use crate::commands::import::Importer;
 use crate::inspect::{Survey, report};
-use crate::provider::Target;
+use crate::notation::Arch;
 
 /// So few tests take milliseconds.
 const MOST_TESTS: usize = 100;
@@ -35,6 +35,6 @@ pub fn log(bytes: &[u8]) {
 pub fn binary(file: PathBuf, is_archive: bool) {
     let survey = Survey::of(&[file]);
     assert!(survey.host_only + survey.files.len() + survey.errors.len() > 0 || is_archive);
-    let gpus = [report::Gpu { target: Target { arch: 90, suffix: String::new() }, devices: Vec::new() }];
+    let gpus = [report::Gpu { target: Arch::plain(90), devices: Vec::new() }];
     black_box((report::text(&survey, &gpus, None), report::json(&survey, &gpus, None)));
 }

@@ -83,7 +83,7 @@ impl MachineFlags {
         })?;
         let launcher = Launcher { emulate: self.emulate.clone(), interrupt, ..Launcher::default() };
         let launcher = toolkit.iter().fold(launcher, |launcher, toolkit| toolkit.configure(launcher));
-        let broken = Vec::from_iter(launcher.broken_promises_before());
+        let broken = Vec::from_iter(launcher.wrong_libraries_before());
         if broken.is_empty() { Ok((launcher, toolkit)) } else { Err(Failure::machine(broken.join("\nerror: "))) }
     }
 

@@ -7,8 +7,7 @@ use super::flags::MachineFlags;
 use super::{complain, print, print_json_line};
 use crate::inspect::report::{self, Gpu};
 use crate::inspect::{Support, Survey};
-use crate::provider::Target;
-use crate::provider::kernel::contents;
+use crate::notation::Arch;
 use crate::run::Interrupt;
 
 #[derive(clap::Args)]
@@ -17,8 +16,8 @@ pub(super) struct Args {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Judges for these architectures [default: those of the visible GPUs]
-    #[arg(long, value_delimiter = ',', value_name = "sm_75,...", value_parser = architecture)]
-    arch: Vec<Target>,
+    #[arg(long, value_delimiter = ',', value_name = "sm_75,...")]
+    arch: Vec<Arch>,
     /// Exits with 1 unless every file is readable, and all GPU code that it finds serves every GPU
     #[arg(long)]
     check: bool,
@@ -49,7 +48,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
         return Ok(Exit::Usage);
     }
     let with_code: Vec<_> = survey.files.iter().filter(|code| !code.is_empty()).collect();
-    let lacks = |gpu: &Gpu| with_code.iter().any(|code| code.support(gpu.target.arch) == Support::None);
+    let lacks = |gpu: &Gpu| with_code.iter().any(|code| code.support(gpu.target.number) == Support::None);
     let falls_short = with_code.is_empty() || !survey.errors.is_empty() || gpus.iter().any(lacks);
     Ok(if args.check && falls_short { Exit::TestFailed } else { Exit::Passed })
 }
@@ -68,7 +67,7 @@ fn gpus(args: &Args) -> Result<Vec<Gpu>, Failure> {
     Ok(gpus)
 }
 
-fn visible(flags: &MachineFlags) -> Result<Vec<(Target, Option<String>)>, Failure> {
+fn visible(flags: &MachineFlags) -> Result<Vec<(Arch, Option<String>)>, Failure> {
     const ADVICE: &str = "Name the GPUs of interest, as in --arch sm_75,sm_90.";
     let asked_to_emulate = !flags.launcher(&[], Interrupt::default())?.0.emulate.is_empty();
     let probed = flags.probe(&[], Interrupt::default());
@@ -78,16 +77,6 @@ fn visible(flags: &MachineFlags) -> Result<Vec<(Target, Option<String>)>, Failur
     }
     let records = machine.devices.iter().map(|device| &device.record);
     records
-        .map(|it| Ok((architecture(&it.arch).map_err(Failure::machine)?, Some(format!("{}: {}", it.id, it.name)))))
+        .map(|it| Ok((it.arch.parse().map_err(Failure::machine)?, Some(format!("{}: {}", it.id, it.name)))))
         .collect()
-}
-
-/// Takes `sm_75`, `75` and `7.5`.
-fn architecture(text: &str) -> Result<Target, &'static str> {
-    let text = text.trim().to_ascii_lowercase();
-    let number = match text.split_once('.') {
-        Some((major, minor)) if minor.trim_end_matches(['a', 'f']).len() == 1 => format!("{major}{minor}"),
-        _ => text.strip_prefix("sm_").unwrap_or(&text).to_owned(),
-    };
-    contents::target(&number).filter(|it| it.arch >= 20).ok_or("expected an architecture such as sm_75, or 7.5")
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Support;
-use crate::provider::Target;
+use crate::notation::Arch;
 use crate::provider::kernel::contents::Entry;
 
 /// PTX is stray if it gives a GPU at most one in this many of the modules that the file's own GPUs get.
@@ -64,15 +64,15 @@ impl Code {
     }
 
     /// The targets of its machine code, with the number of entries for each.
-    pub(crate) fn sass(&self) -> BTreeMap<&Target, usize> {
+    pub(crate) fn sass(&self) -> BTreeMap<&Arch, usize> {
         self.targets(false)
     }
 
-    pub(crate) fn ptx(&self) -> BTreeMap<&Target, usize> {
+    pub(crate) fn ptx(&self) -> BTreeMap<&Arch, usize> {
         self.targets(true)
     }
 
-    fn targets(&self, is_ptx: bool) -> BTreeMap<&Target, usize> {
+    fn targets(&self, is_ptx: bool) -> BTreeMap<&Arch, usize> {
         let mut targets = BTreeMap::new();
         for (_, entry, count) in self.entries().filter(|(_, entry, _)| entry.ptx.is_some() == is_ptx) {
             *targets.entry(&entry.target).or_default() += count;
@@ -107,7 +107,7 @@ impl Code {
     /// The median over the GPUs that it has machine code for. The number of all modules would be no measure, since NVIDIA's
     /// libraries have thousands that are meant for one architecture.
     fn usual_coverage(&self) -> usize {
-        let built_for: BTreeSet<u32> = self.sass().keys().map(|target| target.arch).collect();
+        let built_for: BTreeSet<u32> = self.sass().keys().map(|target| target.number).collect();
         let mut usable: Vec<usize> = built_for.into_iter().map(|arch| self.coverage(arch).usable()).collect();
         usable.sort_unstable();
         usable.get(usable.len() / 2).copied().unwrap_or(0)

@@ -5,17 +5,17 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Code, Support, Survey};
-use crate::provider::Target;
+use crate::notation::Arch;
 
 /// A GPU that is visible, or only named.
 pub(crate) struct Gpu {
-    pub target: Target,
+    pub target: Arch,
     /// The visible devices of this architecture.
     pub devices: Vec<String>,
 }
 
 pub(crate) fn json(survey: &Survey, gpus: &[Gpu], note: Option<&str>) -> Value {
-    let names = |targets: BTreeMap<&Target, usize>| targets.keys().map(ToString::to_string).collect::<Vec<_>>();
+    let names = |targets: BTreeMap<&Arch, usize>| targets.keys().map(ToString::to_string).collect::<Vec<_>>();
     let by_gpu = |value: &dyn Fn(&Gpu) -> Value| -> Map<String, Value> {
         gpus.iter().map(|gpu| (gpu.target.to_string(), value(gpu))).collect()
     };
@@ -32,9 +32,9 @@ pub(crate) fn json(survey: &Survey, gpus: &[Gpu], note: Option<&str>) -> Value {
             "path": code.path.to_string_lossy(),
             "sass": names(code.sass()),
             "ptx": names(code.ptx()),
-            "support": by_gpu(&|gpu| json!(code.support(gpu.target.arch))),
-            "coverage": by_gpu(&|gpu| json!(code.coverage(gpu.target.arch))),
-            "messages": by_gpu(&|gpu| json!(verdict(code, gpu.target.arch))),
+            "support": by_gpu(&|gpu| json!(code.support(gpu.target.number))),
+            "coverage": by_gpu(&|gpu| json!(code.coverage(gpu.target.number))),
+            "messages": by_gpu(&|gpu| json!(verdict(code, gpu.target.number))),
             "entries": entries.collect::<Vec<_>>(),
         })
     };
@@ -49,7 +49,7 @@ pub(crate) fn json(survey: &Survey, gpus: &[Gpu], note: Option<&str>) -> Value {
 }
 
 pub(crate) fn text(survey: &Survey, gpus: &[Gpu], note: Option<&str>) -> String {
-    let list = |targets: BTreeMap<&Target, usize>| {
+    let list = |targets: BTreeMap<&Arch, usize>| {
         let counted: Vec<_> = targets.iter().map(|(target, count)| format!("{target} ({count})")).collect();
         if counted.is_empty() { "none".to_owned() } else { counted.join(", ") }
     };
@@ -60,7 +60,7 @@ pub(crate) fn text(survey: &Survey, gpus: &[Gpu], note: Option<&str>) -> String 
             lines.push(format!("  {HOST_ONLY}"));
         } else {
             lines.push(format!("  machine code: {}\n  PTX: {}", list(code.sass()), list(code.ptx())));
-            lines.extend(gpus.iter().map(|gpu| format!("  {}: {}", gpu.target, verdict(code, gpu.target.arch))));
+            lines.extend(gpus.iter().map(|gpu| format!("  {}: {}", gpu.target, verdict(code, gpu.target.number))));
         }
         lines.push(String::new());
     }
@@ -76,7 +76,7 @@ pub(crate) fn text(survey: &Survey, gpus: &[Gpu], note: Option<&str>) -> String 
 fn summary(files: &[&Code], gpu: &Gpu) -> String {
     let counts =
         [Support::Native, Support::Compatible, Support::Jit, Support::None].into_iter().filter_map(|support| {
-            let count = files.iter().filter(|code| code.support(gpu.target.arch) == support).count();
+            let count = files.iter().filter(|code| code.support(gpu.target.number) == support).count();
             (count > 0).then(|| format!("{count} {}", word(support)))
         });
     let devices = if gpu.devices.is_empty() { String::new() } else { format!(" ({})", gpu.devices.join(", ")) };
@@ -126,8 +126,8 @@ pub(crate) fn verdict(code: &Code, arch: u32) -> String {
             let stray = newest(Support::Jit);
             sentences.push(format!("Only {usable} of its {total} modules would load, from stray {stray}."));
         }
-        let near = code.sass().into_keys().filter(|target| target.arch / 10 == arch / 10);
-        let is_barred = |target: &&Target| !target.suffix.is_empty() && target.arch < arch;
+        let near = code.sass().into_keys().filter(|target| target.number / 10 == arch / 10);
+        let is_barred = |target: &&Arch| !target.suffix.is_empty() && target.number < arch;
         sentences.extend(code.ptx().into_keys().chain(near).find(is_barred).map(|target| {
             let reach = if target.suffix == "a" { "on that architecture" } else { "within that family" };
             format!("Code for {target} runs only {reach}, even as PTX.")

@@ -17,6 +17,7 @@ pub(crate) use self::files::{Decode, LARGEST_TEXT};
 use self::files::{Lookup, STANDARD_HEADERS, Server};
 pub(crate) use self::headers::Header;
 use super::{Error, Result};
+use crate::notation::Arch;
 
 /// The folders of the toolkit's headers, as the supervisor hands them to a worker.
 pub(crate) const INCLUDE_PATH: &str = "HARNESS_INCLUDE_PATH";
@@ -42,18 +43,11 @@ impl Form {
     }
 }
 
-/// An architecture to compile for, such as `90` or `90a`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Target {
-    pub arch: u32,
-    pub suffix: String,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Build {
     pub form: Form,
     /// The device's own unless given.
-    pub target: Option<Target>,
+    pub target: Option<Arch>,
 }
 
 /// What the driver is handed.
@@ -104,8 +98,7 @@ struct Job<'a> {
 
 impl<'a> Job<'a> {
     fn new(build: &Build, device_arch: u32, unit: Unit<'a>) -> Result<Self> {
-        let Target { arch, suffix } =
-            build.target.clone().unwrap_or(Target { arch: device_arch, suffix: String::new() });
+        let Arch { number: arch, suffix } = build.target.clone().unwrap_or(Arch::plain(device_arch));
         let target = format!("{}_{arch}{suffix}", if build.form == Form::Cubin { "sm" } else { "compute" });
         let mut options = vec![format!("--gpu-architecture={target}")];
         // NVRTC's default dialect differs from one version to the next.

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use super::kernel::config::KernelConfig;
 use super::library::{self, LibraryConfig};
 use super::{
-    Algorithm, Family, FileNames, Form, Library, Math, Provider, Request, Selector, SourceCache, Sources, Target,
-    Tensor,
+    Algorithm, Family, FileNames, Form, Library, Math, Provider, Request, Selector, SourceCache, Sources, Tensor,
 };
 use crate::yaml::{Errors, Location, Node, Number, Plain, Scope};
 
@@ -103,7 +102,7 @@ impl<'a> Reading<'a> {
     pub(crate) fn config(&self) -> Option<Arc<dyn Config>> {
         // A wrong value is an error even if the providers of this case ignore its key.
         library::workspace_limit(self);
-        Target::read(self);
+        super::kernel::config::read_target(self);
         (self.algorithm.family.row().read)(self)
     }
 }

@@ -81,9 +81,9 @@ fn diagnose(status: &str, entries: &BTreeSet<Entry>, arch: u32) -> Option<String
         ));
     }
     (WRONG_CODE.contains(&status) && usable.next().is_none()).then(|| {
-        let rule = if entries.iter().any(|entry| !entry.target.suffix.is_empty() && entry.target.arch < arch) {
+        let rule = if entries.iter().any(|entry| !entry.target.suffix.is_empty() && entry.target.number < arch) {
             "An `a` target runs only on its own architecture, and an `f` target only within its family"
-        } else if entries.iter().all(|entry| entry.target.arch > arch) {
+        } else if entries.iter().all(|entry| entry.target.number > arch) {
             "Code never runs on a GPU older than its target"
         } else {
             "Machine code runs only within its major version, and there is no PTX that this GPU can fall back on"

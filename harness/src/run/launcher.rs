@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::process::{STARTUP_TIMEOUT, Worker, memory_file};
 use super::protocol::{Mark, Request, Stop};
-use super::{Interrupt, Promises, host};
+use super::{Interrupt, Requested, host};
 use crate::provider::{INCLUDE_PATH, Library};
 use crate::results::Kind;
 
@@ -51,7 +51,7 @@ pub(crate) struct Launcher {
     pub libraries: BTreeMap<Library, FoundLibrary>,
     /// The headers that came with NVRTC.
     pub include_folders: Vec<PathBuf>,
-    pub promises: Promises,
+    pub requested: Requested,
     pub interrupt: Interrupt,
     /// For a bug report: the libraries log every call, and the run keeps outputs of up to this many bytes.
     pub evidence: Option<u64>,

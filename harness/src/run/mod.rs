@@ -10,13 +10,13 @@ mod monitor;
 mod occupancy;
 mod peers;
 mod process;
-mod promise;
 mod protocol;
 mod require;
 pub(crate) mod resume;
 pub(crate) mod shard;
 mod skip;
 mod supervisor;
+mod toolkit_check;
 mod worker;
 
 pub(crate) use self::dry_run::{DryRun, NoDevice, Stop};
@@ -29,8 +29,8 @@ pub(crate) use self::machine::{
 pub(crate) use self::monitor::Monitor;
 pub(crate) use self::occupancy::Occupancy;
 pub(crate) use self::peers::peers_of;
-pub(crate) use self::promise::{Promise, Promises, major_in_name};
 pub(crate) use self::require::{Requirement, unproven};
 pub(crate) use self::skip::{Limits, half_of_host_memory};
 pub(crate) use self::supervisor::{Fits, Fitting, Replay, Schedule, Supervisor};
+pub(crate) use self::toolkit_check::{Requested, RequestedLibrary, major_in_name};
 pub(crate) use self::worker::{is_double, serve};

@@ -18,7 +18,7 @@ pub(crate) use self::loader::{Loader, library_path};
 pub(crate) use self::named::{brings_a_driver, has_driver};
 use crate::notation::Version;
 use crate::provider::Library;
-use crate::run::{FoundLibrary, Launcher, Promises, is_double};
+use crate::run::{FoundLibrary, Launcher, Requested, is_double};
 use crate::wheels::{self, Chosen};
 
 /// Reaches `lib/python3.12/site-packages/nvidia/cudnn/lib` in a virtual environment.
@@ -46,7 +46,7 @@ pub(crate) struct Toolkit {
     libraries: BTreeMap<Library, FoundLibrary>,
     /// The folders that were looked in.
     searched: Vec<PathBuf>,
-    promises: Promises,
+    requested: Requested,
     wheels: Chosen,
     /// Those that give this toolkit again.
     pub flags: Vec<String>,
@@ -67,7 +67,7 @@ impl Toolkit {
             include_folders: beside_nvrtc.into_iter().flatten().chain(in_cache).collect(),
             library_folder: Some(self.links.path().to_owned()),
             libraries: self.libraries.clone(),
-            promises: self.promises.clone(),
+            requested: self.requested.clone(),
             ..launcher
         }
     }
@@ -85,7 +85,7 @@ impl Toolkit {
             links: tempfile::Builder::new().prefix("harness-libraries-").tempdir()?,
             libraries: BTreeMap::new(),
             searched: Vec::new(),
-            promises: Promises::default(),
+            requested: Requested::default(),
             wheels: Chosen::default(),
             flags: Vec::new(),
         };
@@ -134,7 +134,7 @@ impl Toolkit {
         let files = files(folder);
         if let Some(driver) = files.iter().find(|file| name(file).starts_with("libcuda.so")) {
             symlink(driver, self.links.path().join("libcuda.so.1"))?;
-            self.promises.driver = Some(driver.canonicalize()?);
+            self.requested.driver = Some(driver.canonicalize()?);
         }
         files.iter().filter(|file| name(file).starts_with("libnvidia-")).try_for_each(|file| self.add(file))
     }

@@ -7,7 +7,7 @@ use super::{Error, Toolkit, below, files, folders_of_one_install, main_file, nam
 use crate::notation::Version;
 use crate::provider::Library;
 use crate::results;
-use crate::run::{Interrupt, Launcher, Promise, major_in_name};
+use crate::run::{Interrupt, Launcher, RequestedLibrary, major_in_name};
 use crate::wheels::{Chosen, Entry, Installed, Installer, Source, Spec, Store, Wanted, Wheel, say};
 
 /// For each library and the driver, the last entry that gives it.
@@ -37,8 +37,9 @@ impl Toolkit {
         for (library, (folder, version)) in winners.in_place.into_iter().chain(from_wheels) {
             let own =
                 files(&folder).into_iter().filter(|file| name(file).starts_with(&format!("lib{}", library.name())));
-            let promise = Promise { version, files: own.filter_map(|file| file.canonicalize().ok()).collect() };
-            toolkit.promises.libraries.insert(library, promise);
+            let request =
+                RequestedLibrary { version, files: own.filter_map(|file| file.canonicalize().ok()).collect() };
+            toolkit.requested.libraries.insert(library, request);
             toolkit.take(vec![folder], &[library])?;
         }
         toolkit.take(wheels.for_cudnn.iter().filter_map(Installed::libraries).collect(), &Library::ALL)?;

@@ -1,10 +1,10 @@
 //! One archive for a bug report: a failure's case, data, logs and versions.
 
 mod archive;
+mod notes;
 mod readme;
 mod recorded;
 mod replayed;
-mod story;
 mod subject;
 mod tensors;
 
@@ -66,7 +66,7 @@ impl Bundle<'_> {
         let check = || interrupt.signal().map_or(Ok(()), |_| Err(Error::Interrupted));
         check()?;
         if !self.subject.is_a_replay && self.failure().is_none() {
-            let ending = self.replay().map(|replay| story::ending(&replay.result)).unwrap_or_default();
+            let ending = self.replay().map(|replay| notes::ending(&replay.result)).unwrap_or_default();
             return Err(Error::NoFailure(format!("{} {ending}", self.subject.id())));
         }
         let unwritable = |error| Error::Write(out.to_owned(), error);
@@ -78,7 +78,7 @@ impl Bundle<'_> {
     }
 
     fn fill(&self, archive: &mut Archive, scratch: &Path) -> io::Result<Vec<String>> {
-        let mut notes = story::of_the_replay(self);
+        let mut notes = notes::of_the_replay(self);
         archive.add_folder(&self.case_folder(scratch)?)?;
         let tensors = tensors::add(self, archive, &mut notes)?;
 
@@ -88,7 +88,7 @@ impl Bundle<'_> {
                 archive.add(name, &[text.as_bytes()])?;
             }
         }
-        notes.extend(self.failure().filter(|_| log.is_empty()).map(|_| story::without_a_log(self.subject)));
+        notes.extend(self.failure().filter(|_| log.is_empty()).map(|_| notes::without_a_log(self.subject)));
 
         let (recorded, replay) = (self.subject.recorded.as_ref(), self.replay());
         let result = json!({

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::tensors::Saved;
-use super::{Bundle, Sighting, story};
+use super::{Bundle, Sighting, notes};
 use crate::results::{Device, Run};
 use crate::wheels;
 
@@ -21,7 +21,7 @@ pub(super) fn write(bundle: &Bundle, notes: &[String], tensors: &[Saved], names:
     let is_news = |it: &&Sighting| bundle.recorded().is_none_or(|old| old.result.message != it.result.message);
     for (who, sighting) in [("run", bundle.recorded()), ("replay", replay.filter(is_news))] {
         if let Some(Sighting { result, .. }) = sighting {
-            let (ending, message) = (story::ending(result), block(result.message.as_deref().unwrap_or_default()));
+            let (ending, message) = (notes::ending(result), block(result.message.as_deref().unwrap_or_default()));
             let step = result.step.map(|step| format!(" at step {step}")).unwrap_or_default();
             text += &format!("In the {who}, it {ending}{step}, in the launch mode `{}`:\n\n{message}\n", result.launch);
         }
@@ -64,7 +64,7 @@ fn machine(Device { name, arch, driver, kernel_driver, cuda, libraries, environm
     let module = kernel_driver.as_ref().map(|it| format!(", kernel module {it}")).unwrap_or_default();
     let cuda = cuda.as_ref().map(|it| format!(", CUDA {it}")).unwrap_or_default();
     let mut text = format!("{name} ({arch})\ndriver {driver}{module}{cuda}\n");
-    text.extend(libraries.iter().map(|library| format!("{} {}\n", library.name, story::build(library))));
+    text.extend(libraries.iter().map(|library| format!("{} {}\n", library.name, notes::build(library))));
     text.extend(environment.iter().map(|(name, value)| format!("{name}={value}\n")));
     text
 }

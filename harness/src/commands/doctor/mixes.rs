@@ -62,7 +62,7 @@ pub(super) fn cublas(
 }
 
 fn newest_generation(file: &Path) -> Option<u32> {
-    inspect::scan(file).ok()?.first()?.sass().keys().map(|target| target.arch / 10).max()
+    inspect::scan(file).ok()?.first()?.sass().keys().map(|target| target.number / 10).max()
 }
 
 pub(super) fn nvrtc_builtins(nvrtc: &Installed, loader: &Loader) -> Option<Finding> {

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use crate::notation::Arch;
+
 macro_rules! shipped {
     ($($arch:literal)*) => { [$(($arch, include_str!(concat!("../../../profiles/sm_", $arch, ".json")))),*] };
 }
@@ -26,7 +28,7 @@ pub(crate) struct Profile {
 impl Profile {
     /// From `sm_90`, `90` or `9.0`.
     pub(crate) fn shipped(arch: &str) -> Result<Self, String> {
-        let number = arch.to_ascii_lowercase().trim_start_matches("sm").replace(['_', '.'], "").parse().ok();
+        let number = Arch::number_of(arch);
         let (_, json) = SHIPPED.iter().find(|(known, _)| Some(*known) == number).ok_or_else(|| {
             let known = SHIPPED.map(|(arch, _)| format!("sm_{arch}")).join(", ");
             format!("profiles are shipped for {known}. For another GPU, pass --profile; {SAVE_ONE}")

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::notation::Arch;
 use crate::provider::config::{Config, Entries, Key, Reading};
 use crate::provider::family::Row;
-use crate::provider::{Build, FileNames, Form, Library, Request, Selector, Target};
+use crate::provider::{Build, FileNames, Form, Library, Request, Selector};
 use crate::yaml::{Errors, Node};
 
 pub(in crate::provider) const IMAGE: Key = Key { name: "image", only_for: None };
@@ -32,21 +33,15 @@ impl Form {
     }
 }
 
-impl Target {
-    pub(in crate::provider) fn read(step: &Reading) -> Option<Self> {
-        let node = step.get("target")?;
-        let text = node.text(step.errors)?.trim().to_ascii_lowercase();
-        let name = text.strip_prefix("sm_").or(text.strip_prefix("compute_")).unwrap_or_default();
-        let number = name.strip_suffix(['a', 'f']).unwrap_or(name);
-        let target = number.parse().ok().map(|arch| Self { arch, suffix: name[number.len()..].to_owned() });
-        target.or_else(|| step.errors.fail(&node.at, format!("`{text}` is not a target such as sm_70 or sm_90a")))
-    }
+pub(in crate::provider) fn read_target(step: &Reading) -> Option<Arch> {
+    let node = step.get("target")?;
+    node.text(step.errors)?.parse().map_err(|why| step.errors.add(&node.at, why)).ok()
 }
 
 impl Build {
     /// Code that is not compiled has no target.
     pub(in crate::provider) fn read(step: &Reading, form: Form) -> Self {
-        if form == Form::Builtin { Self::NONE } else { Self { form, target: Target::read(step) } }
+        if form == Form::Builtin { Self::NONE } else { Self { form, target: read_target(step) } }
     }
 
     /// `usual` is the form that an id does not show.

@@ -1,12 +1,11 @@
 //! What PTX, a cubin or a fatbin holds, and which GPUs can run that.
 
+use crate::notation::Arch;
 use std::fmt;
 
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, ReadRef};
-
-use crate::provider::Target;
 
 /// The magic number and the format's version.
 pub(crate) const FATBIN_MAGIC: &[u8] = b"\x50\xed\x55\xba\x01\x00";
@@ -31,16 +30,16 @@ pub(crate) enum Support {
 /// One piece of code.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Entry {
-    pub target: Target,
+    pub target: Arch,
     /// The version of the PTX ISA, or `None` for machine code.
     pub ptx: Option<(u16, u16)>,
 }
 
 impl Entry {
     pub(crate) fn support(&self, gpu: u32) -> Support {
-        let is_older = self.target.arch <= gpu;
+        let is_older = self.target.number <= gpu;
         // CUDA 13 renamed sm_101.
-        let [code, gpu] = [self.target.arch, gpu].map(|arch| if arch == 101 { 110 } else { arch });
+        let [code, gpu] = [self.target.number, gpu].map(|arch| if arch == 101 { 110 } else { arch });
         let in_family = code / 10 == gpu / 10 && code <= gpu;
         let runs = match (self.target.suffix.as_str(), self.ptx) {
             ("a", _) => code == gpu,
@@ -66,19 +65,6 @@ impl fmt::Display for Entry {
     }
 }
 
-impl fmt::Display for Target {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "sm_{}{}", self.arch, self.suffix)
-    }
-}
-
-/// Reads `90` or `90a`.
-pub(crate) fn target(name: &str) -> Option<Target> {
-    let number = name.strip_suffix(['a', 'f']).unwrap_or(name);
-    let arch = number.parse().ok().filter(|arch| (10..1000).contains(arch))?;
-    Some(Target { arch, suffix: name[number.len()..].to_owned() })
-}
-
 /// `text` may end anywhere after `.target`.
 pub(crate) fn ptx(text: &str) -> Option<Entry> {
     let directive = |name| {
@@ -86,7 +72,7 @@ pub(crate) fn ptx(text: &str) -> Option<Entry> {
         words.find(|word| *word == name).and(words.next())
     };
     let (major, minor) = directive(".version")?.split_once('.')?;
-    let target = target(directive(".target")?.strip_prefix("sm_")?.split(',').next()?)?;
+    let target = directive(".target")?.split(',').next()?.parse().ok()?;
     Some(Entry { target, ptx: Some((major.parse().ok()?, minor.parse().ok()?)) })
 }
 
@@ -101,7 +87,7 @@ pub(crate) fn cubin<'a>(file: impl ReadRef<'a>) -> Option<Entry> {
     // Version 8 of the ABI moved the fields.
     let (arch, specific) = if header[8] < 8 { (flags, flags & 0x800) } else { (flags >> 8, flags & 0x8) };
     let suffix = if specific != 0 || is_marked_specific(file) == Some(true) { "a" } else { "" };
-    Some(Entry { target: Target { arch: arch & 0xff, suffix: suffix.to_owned() }, ptx: None })
+    Some(Entry { target: Arch { number: arch & 0xff, suffix: suffix.to_owned() }, ptx: None })
 }
 
 /// CUDA 13 marks an `a` target among the attributes of `.nv.compat`, and not in the header.
@@ -155,7 +141,7 @@ pub(crate) fn fatbin(
             return Err(format!("an entry has the impossible architecture {arch}"));
         }
         let suffix = ["", "a", "f", "a"][(number(&header, 40, 8) >> 20 & 3) as usize].to_owned();
-        entries.push(Entry { target: Target { arch: arch as u32, suffix }, ptx });
+        entries.push(Entry { target: Arch { number: arch as u32, suffix }, ptx });
     }
     Ok((entries, end))
 }

@@ -108,7 +108,7 @@ impl<F: Fn(&str) -> std::result::Result<KernelCall, String>> Provider for Kernel
 
     fn prepare(&self, session: &Session, request: &Request, _: &Pointers) -> Result<Box<dyn Plan>> {
         let build = request.build;
-        let arch = build.target.as_ref().map_or(session.arch, |target| target.arch.min(session.arch));
+        let arch = build.target.as_ref().map_or(session.arch, |target| target.number.min(session.arch));
         let KernelCall { image, program, engine, precision, deterministic } = self.call(request.selector, arch)?;
         let code = if build.form == Form::Builtin {
             Code { image: image.ptx.into(), ptx: Some(image.ptx.to_owned()) }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::notation::Version;
+use crate::notation::{Arch, Version};
 use crate::results::{Device, Kind, TestResult};
 
 /// Why a test is `unavailable`.
@@ -26,7 +26,7 @@ pub(crate) fn pip_package(component: &str, cuda: u32) -> String {
 
 /// The newest major version of CUDA whose libraries run on this driver release and architecture.
 pub(crate) fn cuda_of_driver(release: &str, arch: &str) -> u32 {
-    let is_before_turing = arch.trim_start_matches("sm_").parse::<u32>().is_ok_and(|arch| arch < 75);
+    let is_before_turing = Arch::number_of(arch).is_some_and(|arch| arch < 75);
     match Version::major_of(release) {
         Some(..525) => 11,
         Some(580..) if !is_before_turing => 13,

@@ -3,6 +3,7 @@
 use emulator::{DeviceSpec, Identity, Instance};
 
 use super::{UNKNOWN, kernel_driver};
+use crate::notation::Arch;
 use crate::run::Monitor;
 use crate::run::protocol::Found;
 
@@ -74,7 +75,7 @@ fn physical(listed: gpu::nvml::Gpu) -> Listed {
 
 fn emulated(spec: &DeviceSpec, index: usize) -> Listed {
     let Identity { name, uuid, pci_bus_id, arch, memory, instances } = spec.identity(index);
-    let arch = arch.trim_start_matches("sm_").parse().unwrap_or(0);
+    let arch = Arch::number_of(&arch).unwrap_or(0);
     let gpu = Found { name, uuid, pci_bus_id, arch, memory, ..unknown() };
     let part = |Instance { uuid, name, memory }| Found { uuid, name, memory, ..gpu.clone() };
     Listed {

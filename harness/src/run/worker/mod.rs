@@ -1,6 +1,5 @@
 //! A worker: the only kind of process that loads CUDA. It sees one GPU, or a pair, and serves many tests.
 
-mod bench;
 mod buffer;
 mod cause;
 mod channel;
@@ -13,6 +12,7 @@ mod outputs;
 mod pieces;
 mod planner;
 mod prepared;
+mod runner;
 mod timing;
 mod unwritten;
 
@@ -24,10 +24,10 @@ use emulator::DeviceSpec;
 use gpu::{DeviceInfo, Driver, LoadError};
 use serde::Serialize;
 
-use self::bench::Bench;
 use self::channel::Channel;
 pub(super) use self::loaded::build_id;
 pub(crate) use self::loaded::is_double;
+use self::runner::Runner;
 use super::protocol::{Found, Opened, Reply, Request, Stop};
 use crate::case::{Reader, Test};
 use crate::provider::{Session, cudnn};
@@ -40,7 +40,7 @@ struct Worker {
     channel: Channel,
     emulate: Vec<DeviceSpec>,
     reader: Reader,
-    bench: Option<Bench>,
+    runner: Option<Runner>,
     /// The other GPUs that it sees, each with its ordinal.
     neighbours: Vec<(Driver, i32, DeviceInfo)>,
 }
@@ -53,7 +53,7 @@ pub(crate) fn serve(emulate: Vec<DeviceSpec>) -> io::Result<()> {
         channel: Channel::from_standard_streams()?,
         emulate,
         reader: Reader::default(),
-        bench: None,
+        runner: None,
         neighbours: Vec::new(),
     };
     while let Some(request) = worker.channel.request()? {
@@ -71,16 +71,16 @@ impl Worker {
             Request::Version(path) => json(gpu::library_version(&path).map_err(not_loaded)?),
             Request::Open(uuid) => json(self.open(&uuid).map_err(cause::with_emulator_fault)?),
             Request::Pair(uuid) => json(self.pair(&uuid)?),
-            Request::Candidates(case) => json(self.on_bench(case, |bench, test, _| {
-                let candidates = test.steps[0].provider().candidates(&bench.session)?;
-                Ok(bench.session.context.synchronize().map(|()| candidates)?)
+            Request::Candidates(case) => json(self.with_runner(case, |runner, test, _| {
+                let candidates = test.steps[0].provider().candidates(&runner.session)?;
+                Ok(runner.session.context.synchronize().map(|()| candidates)?)
             })?),
             Request::Run(case) => {
-                let mut completion = self.on_bench(case, Bench::run)?;
+                let mut completion = self.with_runner(case, Runner::run)?;
                 completion.faults.extend(self.stray_context()?);
                 json(completion)
             }
-            Request::Fit { case, launch } => json(self.on_bench(case, |bench, test, _| bench.fit(test, launch))?),
+            Request::Fit { case, launch } => json(self.with_runner(case, |runner, test, _| runner.fit(test, launch))?),
             Request::Headers { case, archs } => {
                 let step = self.read(case)?.steps.swap_remove(0);
                 let sources = step.config.sources().ok_or_else(|| Stop::internal("the test has no kernel"))?;
@@ -93,28 +93,28 @@ impl Worker {
             }
             Request::Profile(Some(profile)) => json(cudnn::reread_profile(&profile)?),
             Request::Profile(None) => {
-                let bench = self.bench.as_ref().ok_or_else(|| Stop::internal("the worker has no context"))?;
-                json(cudnn::device_profile(&bench.session.synchronous)?)
+                let runner = self.runner.as_ref().ok_or_else(|| Stop::internal("the worker has no context"))?;
+                json(cudnn::device_profile(&runner.session.synchronous)?)
             }
             Request::Received => Err(Stop::internal("no chunk was sent")),
         }
     }
 
-    fn on_bench<T>(
+    fn with_runner<T>(
         &mut self,
         case: String,
-        work: impl FnOnce(&mut Bench, &Test, &mut Channel) -> Result<T, Stop>,
+        work: impl FnOnce(&mut Runner, &Test, &mut Channel) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         let test = self.read(case)?;
-        let bench = self.bench.as_mut().ok_or_else(|| Stop::internal("the worker has no context"))?;
-        work(bench, &test, &mut self.channel).map_err(|stop| cause::diagnose(stop, bench.session.context, &test))
+        let runner = self.runner.as_mut().ok_or_else(|| Stop::internal("the worker has no context"))?;
+        work(runner, &test, &mut self.channel).map_err(|stop| cause::diagnose(stop, runner.session.context, &test))
     }
 
     fn pair(&mut self, uuid: &str) -> Result<(), Stop> {
-        let bench = self.bench.as_mut().ok_or_else(|| Stop::internal("the worker has no context"))?;
+        let runner = self.runner.as_mut().ok_or_else(|| Stop::internal("the worker has no context"))?;
         let peer = self.neighbours.iter().position(|(.., device)| device.uuid == uuid);
         let peer = peer.ok_or_else(|| Stop::fail(Kind::DeviceError, "its peer has gone"))?;
-        bench.session.peer_ordinal = Some(self.neighbours.remove(peer).1);
+        runner.session.peer_ordinal = Some(self.neighbours.remove(peer).1);
         Ok(())
     }
 
@@ -192,7 +192,7 @@ impl Worker {
             context = driver.open(ordinal);
         }
         let is_timed = self.emulate.is_empty() || env::var_os(TIME_EMULATED).is_some();
-        self.bench = Some(Bench::new(Session::new(context?, device.arch)?, is_timed));
+        self.runner = Some(Runner::new(Session::new(context?, device.arch)?, is_timed));
         let (major, minor) = driver.cuda_version()?;
         Ok(Opened { cuda: format!("{major}.{minor}"), environment: steering_variables() })
     }

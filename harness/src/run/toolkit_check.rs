@@ -15,14 +15,14 @@ const LOADING: Duration = Duration::from_secs(120);
 const CURE: &str = "Check LD_PRELOAD, and that the install is whole";
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Promises {
-    pub libraries: BTreeMap<Library, Promise>,
+pub(crate) struct Requested {
+    pub libraries: BTreeMap<Library, RequestedLibrary>,
     /// The file of the user-mode driver.
     pub driver: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Promise {
+pub(crate) struct RequestedLibrary {
     /// `None` where only a folder was named.
     pub version: Option<String>,
     /// The library and its parts, with no links in their paths.
@@ -40,8 +40,8 @@ impl Launcher {
     }
 
     /// Loads each library that was asked for by version.
-    pub(crate) fn broken_promises_before(&self) -> BTreeSet<String> {
-        let by_version = self.promises.libraries.iter().filter(|(_, promise)| promise.version.is_some());
+    pub(crate) fn wrong_libraries_before(&self) -> BTreeSet<String> {
+        let by_version = self.requested.libraries.iter().filter(|(_, request)| request.version.is_some());
         let broken = |library| self.loaded_with(library).map_or_else(|why| vec![why], |loaded| self.strays(&loaded));
         by_version.flat_map(|(&library, _)| broken(library)).collect()
     }
@@ -51,7 +51,7 @@ impl Launcher {
         let physical = run.devices.iter().filter(|device| !device.emulated);
         let drivers = physical.flat_map(|device| &device.libraries).filter(|loaded| loaded.name == "cuda");
         let drivers = drivers.filter_map(|loaded| {
-            let asked = self.promises.driver.as_ref().filter(|asked| **asked != real(loaded))?.display();
+            let asked = self.requested.driver.as_ref().filter(|asked| **asked != real(loaded))?.display();
             Some(format!("--toolkit asks for the driver {asked}, but a worker loaded {}. {CURE}", loaded.path))
         });
         run.devices.iter().flat_map(|device| self.strays(&device.libraries)).chain(drivers).collect()
@@ -60,17 +60,17 @@ impl Launcher {
     fn strays(&self, all: &[results::Library]) -> Vec<String> {
         let has_cudnn = all.iter().any(|loaded| loaded.name == Library::Cudnn.name());
         let stray = |loaded: &results::Library| {
-            let (&library, promise) =
-                self.promises.libraries.iter().find(|(it, _)| loaded.name.starts_with(it.name()))?;
+            let (&library, request) =
+                self.requested.libraries.iter().find(|(it, _)| loaded.name.starts_with(it.name()))?;
             let (main, path) = (&self.libraries.get(&library)?.path, real(loaded));
-            let asked = match &promise.version {
+            let asked = match &request.version {
                 Some(version) => format!("--toolkit asks for {library} {version}"),
                 None => format!("--toolkit asks for the {library} in {}", main.parent()?.display()),
             };
-            if promise.files.contains(&path) {
+            if request.files.contains(&path) {
                 // The other parts have no call for their version.
                 let reports = loaded.name == library.name() || loaded.name == "cublasLt";
-                let differs = reports && !Version::agree(promise.version.as_ref()?, &loaded.version);
+                let differs = reports && !Version::agree(request.version.as_ref()?, &loaded.version);
                 return differs.then(|| format!("{asked}, but {} says that it is {}", loaded.path, loaded.version));
             }
             let is_other_major = major_in_name(&path).zip(major_in_name(main)).is_some_and(|(one, other)| one != other);

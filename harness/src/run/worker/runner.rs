@@ -12,7 +12,7 @@ use crate::results::Kind;
 use crate::run::protocol::{Completion, Mark, Shortage, Stop};
 
 /// A device that is ready for tests.
-pub(super) struct Bench {
+pub(super) struct Runner {
     pub session: Session,
     is_timed: bool,
     /// These are made for the first test that needs them.
@@ -20,7 +20,7 @@ pub(super) struct Bench {
     concurrent: Vec<Queue>,
 }
 
-impl Bench {
+impl Runner {
     pub(super) fn new(session: Session, is_timed: bool) -> Self {
         Self { session, is_timed, gate: None, concurrent: Vec::new() }
     }
