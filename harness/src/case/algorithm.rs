@@ -8,21 +8,34 @@ use crate::ops::OpKind;
 use crate::provider::{Algorithm, Family, Pin, Selector};
 use crate::yaml::{Errors, Node, Scope, hint};
 
+fn known(kind: &OpKind) -> Vec<Algorithm> {
+    [(kind.algorithms)(), vec![Algorithm::CUSTOM]].concat()
+}
+
+/// The families whose algorithms have numbers, each with the text before the number.
+fn numbered(known: &[Algorithm]) -> impl Iterator<Item = (Family, String)> {
+    let families = known.iter().filter(|algorithm| algorithm.selector == Selector::All).map(|it| it.family);
+    families.filter_map(|family| Some((family, format!("{}/{}:", family.name(), family.engine_word()?))))
+}
+
+/// All that a case of this operation may name. `N` stands for a number.
+pub(super) fn names(kind: &OpKind) -> Vec<String> {
+    let known = known(kind);
+    known.iter().map(ToString::to_string).chain(numbered(&known).map(|(_, start)| start + "N")).collect()
+}
+
 pub(super) fn parse(text: &str, kind: &OpKind) -> Result<Algorithm, String> {
-    let (text, known) = (text.trim().to_ascii_lowercase(), [(kind.algorithms)(), vec![Algorithm::CUSTOM]].concat());
-    let mut names: Vec<String> = known.iter().map(ToString::to_string).collect();
-    if let Some(position) = names.iter().position(|name| *name == text) {
-        return Ok(known[position].clone());
+    let (text, known) = (text.trim().to_ascii_lowercase(), known(kind));
+    if let Some(algorithm) = known.iter().find(|algorithm| algorithm.to_string() == text) {
+        return Ok(algorithm.clone());
     }
-    for &Algorithm { family, .. } in known.iter().filter(|algorithm| algorithm.selector == Selector::All) {
-        let Some(start) = family.engine_word().map(|word| format!("{}/{word}:", family.name())) else { continue };
+    for (family, start) in numbered(&known) {
         if let Some(index) = text.strip_prefix(&start) {
             let index = index.trim().parse::<u32>().map_err(|_| format!("`{index}` is not a number"))?;
             return Ok(Algorithm { family, selector: Selector::Engine(index.into()) });
         }
-        names.push(start + "N");
     }
-    Err(format!("`{text}` is not an algorithm of {}; {}", kind.name, hint(&text, &names)))
+    Err(format!("`{text}` is not an algorithm of {}; {}", kind.name, hint(&text, &names(kind))))
 }
 
 /// The pin as it applies to an algorithm of a library.

@@ -22,6 +22,8 @@ const PIECES_HELD: usize = 5;
 /// An output's piece is also in the memory that is shared with the supervisor, in its message and with its judge.
 const PIECES_SENT: usize = 3;
 
+pub(super) const WORDS: &[&str] = &["auto", "full", "checksum"];
+
 /// The elements in each buffer of a tensor that has no whole image on the host.
 #[derive(Clone, Copy)]
 pub(crate) struct Streaming {
@@ -32,7 +34,7 @@ pub(crate) struct Streaming {
 
 /// `None` for `auto`.
 pub(super) fn read(node: &Node, errors: &Errors) -> Option<Check> {
-    [None, Some(Check::Full), Some(Check::Checksum)][node.word("check", &["auto", "full", "checksum"], errors)?]
+    [None, Some(Check::Full), Some(Check::Checksum)][node.word("check", WORDS, errors)?]
 }
 
 impl Problem {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use oracle::{DataKind, Source};
 
+use super::keys::nested::{FILL, NORMAL, TENSOR};
 use super::npy::Array;
 use super::{Reader, paths};
 use crate::ops::SOURCE_KEYS;
 use crate::provider::Tensor;
 use crate::yaml::{Errors, Node, Scope, Value};
 
-const KINDS: [DataKind; 4] = [DataKind::Given, DataKind::Exact, DataKind::Wide, DataKind::Random];
+pub(super) const KINDS: [DataKind; 4] = [DataKind::Given, DataKind::Exact, DataKind::Wide, DataKind::Random];
 /// Every integer up to this is an f64.
 const LARGEST_INTEGER: i64 = 1 << 53;
 
@@ -68,7 +69,7 @@ impl TensorData {
 pub(super) fn check_keys(tensors: &Node, names: &[&str], errors: &Errors) {
     let entries = tensors.only_keys(names, errors).and_then(|node| node.map(errors));
     for entry in entries.unwrap_or_default() {
-        entry.value.only_keys(&[&["dtype", "strides", "offset", "expected"][..], &SOURCE_KEYS].concat(), errors);
+        entry.value.only_keys(&TENSOR.names(), errors);
     }
 }
 
@@ -105,7 +106,7 @@ fn values(node: &Node, tensor: &Tensor, scope: &Scope, errors: &Errors) -> Optio
 
 fn fill(node: &Node, scope: &Scope, errors: &Errors) -> Option<Source> {
     let Value::Map(entries) = &node.value else { return node.float(scope, errors).map(Source::Constant) };
-    node.only_keys(&["uniform", "normal", "integers"], errors)?;
+    node.only_keys(&FILL.names(), errors)?;
     if entries.len() != 1 {
         return errors.fail(&node.at, "`fill` is a number, or exactly one of `uniform`, `normal` and `integers`");
     }
@@ -120,7 +121,7 @@ fn fill(node: &Node, scope: &Scope, errors: &Errors) -> Option<Source> {
         let integer = |node: &Node| node.integer(-LARGEST_INTEGER..=LARGEST_INTEGER, scope, errors);
         return interval(node, integer, errors).map(|(lo, hi)| Source::Integers { lo, hi });
     }
-    let node = node.get("normal")?.only_keys(&["mean", "std"], errors)?;
+    let node = node.get("normal")?.only_keys(&NORMAL.names(), errors)?;
     let (mean, std) = (node.get("mean").map_or(Some(0.0), finite), node.get("std").map_or(Some(1.0), finite)?);
     if std < 0.0 {
         errors.fail(&node.at, "`std` cannot be negative")

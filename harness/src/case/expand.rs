@@ -7,12 +7,12 @@ use super::room::{LONGEST_LIST, Room};
 use super::step::{Pick, StepSpec, product_list};
 use super::sweep::{self, Point};
 use super::{DEFAULT_WORKSPACE, Launch, Reader, Settings, Step, Test, data, join_distinct, keys, settings};
-use crate::ops::{self, Layers, OpKind};
+use crate::ops::{self, Layers, OpKind, Role};
 use crate::provider::{Math, Selector};
 use crate::yaml::{Errors, Location, Node, Scope, compose, format_size};
 
 /// Checks every key. A step whose operation is unknown is left out.
-fn read_steps<'a>(case: &Layers<'a>, errors: &Errors) -> Vec<StepSpec<'a>> {
+fn read_steps<'a>(case: &Layers<'a>, all: &[&'static OpKind], errors: &Errors) -> Vec<StepSpec<'a>> {
     let nodes = case.get("steps").map(|steps| steps.list(errors).map_or(&[][..], |_| steps.one_or_many(errors)));
     let steps: Vec<Layers> = match nodes {
         Some(nodes) if nodes.len() > LONGEST_LIST => {
@@ -25,11 +25,11 @@ fn read_steps<'a>(case: &Layers<'a>, errors: &Errors) -> Vec<StepSpec<'a>> {
         }
         None => vec![case.clone()],
     };
-    let names = ops::ALL.map(|kind| kind.name);
-    let kind = |step: &Layers| step.require("op", errors)?.word("operation", &names, errors).map(|at| ops::ALL[at]);
+    let names = Vec::from_iter(all.iter().map(|kind| kind.name));
+    let kind = |step: &Layers| step.require("op", errors)?.word("operation", &names, errors).map(|at| all[at]);
     let kinds: Vec<Option<&OpKind>> = steps.iter().map(kind).collect();
     let known = kinds.iter().copied().collect::<Option<Vec<_>>>().filter(|kinds| !kinds.is_empty());
-    let possible = known.unwrap_or_else(|| ops::ALL.to_vec());
+    let possible = known.unwrap_or_else(|| all.to_vec());
     case.0[0].only_keys(&keys::of_case(&possible), errors);
 
     let check_tensors = |layer: &Node, kinds: &[&OpKind]| {
@@ -37,14 +37,14 @@ fn read_steps<'a>(case: &Layers<'a>, errors: &Errors) -> Vec<StepSpec<'a>> {
         layer.get("tensors").inspect(|tensors| data::check_keys(tensors, &names, errors));
     };
     check_tensors(case.0[0], &possible);
-    case.0[1..].iter().for_each(|defaults| check_tensors(defaults, &ops::ALL));
+    case.0[1..].iter().for_each(|defaults| check_tensors(defaults, all));
     let mut specs = Vec::new();
     for (layers, kind) in steps.into_iter().zip(kinds) {
         let own = layers.0[0];
         // With an unknown operation, the keys that all operations share are still worth checking.
         let spec = StepSpec::read(kind.unwrap_or_else(|| likeliest(&layers)), layers, errors);
         if nodes.is_some() {
-            let possible = kind.map_or_else(|| ops::ALL.to_vec(), |kind| vec![kind]);
+            let possible = kind.map_or_else(|| all.to_vec(), |kind| vec![kind]);
             own.only_keys(&keys::of_step(&possible), errors);
             check_tensors(own, &possible);
             check_one_result(own, &spec, errors);
@@ -56,7 +56,7 @@ fn read_steps<'a>(case: &Layers<'a>, errors: &Errors) -> Vec<StepSpec<'a>> {
 
 /// The operation that has the most of these keys as its parameters.
 fn likeliest(layers: &Layers) -> &'static OpKind {
-    let given = |kind: &&OpKind| kind.parameters.iter().filter(|(name, _)| layers.get(name).is_some()).count();
+    let given = |kind: &&OpKind| kind.parameters().filter(|key| layers.get(key.name).is_some()).count();
     ops::ALL.into_iter().rev().max_by_key(given).unwrap_or(ops::ALL[0])
 }
 
@@ -121,7 +121,7 @@ impl<'a> Case<'a> {
         if vary.is_some_and(|vary| layers.get("name").and_then(settings::name_of) != Some(compose(&vary.case))) {
             return Ok(None);
         }
-        let specs = read_steps(&layers, errors);
+        let specs = read_steps(&layers, reader.kinds, errors);
         let mut launches = product_list(layers.get("launch"), vec![Launch::Sync, Launch::Async], errors, |node| {
             node.word("launch mode", &Launch::ALL.map(Launch::name), errors).map(|position| Launch::ALL[position])
         });
@@ -235,10 +235,10 @@ fn labels(steps: &[Step]) -> Vec<String> {
         if problem.operation.math() != Math::Strict {
             others.push(("math", problem.operation.math().name().to_owned()));
         }
-        for (switch, word) in problem.kind.switches.iter().zip(problem.operation.switches()) {
-            if switch.in_every_id {
+        for (switch, word) in problem.values.switches() {
+            if switch.role == (Role::Switch { in_every_id: true }) {
                 always.push((switch.name, word.to_owned()));
-            } else if word != switch.words[0] {
+            } else if word != switch.words()[0] {
                 others.push((switch.name, word.to_owned()));
             }
         }

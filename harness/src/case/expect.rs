@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::keys::nested::EXPECT;
 use crate::ops::Layers;
 use crate::yaml::{Errors, Node};
 
@@ -18,7 +19,7 @@ pub(crate) struct Expect {
 
 impl Expect {
     pub(super) fn read(case: &Layers, errors: &Errors) -> Self {
-        let own = case.get("expect").and_then(|node| node.only_keys(&["error", "supported"], errors));
+        let own = case.get("expect").and_then(|node| node.only_keys(&EXPECT.names(), errors));
         let steps = case.get("steps").and_then(Node::as_list).unwrap_or_default().iter().enumerate();
         let of_step = |step: &Node| status(step.get("expect")?.only_keys(&["error"], errors)?, errors);
         Self {

@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::expand::Case;
 use super::room::{MOST_TESTS, Room};
 use super::{Test, VERSION, keys, npy, program};
+use crate::ops::{self, OpKind};
 use crate::yaml::{self, Errors, Location, Node, Report, Scope, SourceFile};
 
 /// The folder of a run's replays.
@@ -38,6 +39,8 @@ pub(crate) struct Vary {
 
 pub(crate) struct Reader {
     most_tests: usize,
+    /// The operations that a case may name.
+    pub kinds: &'static [&'static OpKind],
     pub(super) overrides: Overrides,
     pub(super) arrays: npy::Cache,
     pub(super) programs: program::Cache,
@@ -66,7 +69,7 @@ impl Reader {
 
     pub(crate) fn limited_to(most_tests: usize, overrides: Overrides) -> Self {
         let (arrays, programs, errors) = Default::default();
-        Self { most_tests, overrides, arrays, programs, errors, reads_files: false }
+        Self { most_tests, kinds: &ops::ALL, overrides, arrays, programs, errors, reads_files: false }
     }
 
     /// The tests of these files and folders, or every error in them.
@@ -128,7 +131,7 @@ impl Reader {
             return errors.fail(&node.at, message);
         }
         document.only_keys(&["version", "defaults", "cases"], errors)?;
-        let defaults = document.get("defaults").and_then(|node| node.only_keys(&keys::of_defaults(), errors));
+        let defaults = document.get("defaults").and_then(|node| node.only_keys(&keys::of_defaults(self.kinds), errors));
         let list = document.require("cases", errors)?;
         if list.list(errors)?.is_empty() {
             errors.add(&list.at, "`cases` is empty");

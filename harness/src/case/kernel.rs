@@ -6,17 +6,16 @@ use std::sync::OnceLock;
 use gpu::Launch;
 use oracle::Transform;
 
+use super::keys::nested::{ARGUMENT, KERNEL};
 use super::sketch::pieces;
 use super::write::Naming;
 use super::{Problem, Reader, program};
-use crate::ops::{Layers, Switch};
+use crate::ops::Layers;
 use crate::provider::Target;
 use crate::provider::custom::CustomKernel;
 use crate::provider::kernel::{Arg, Scalar};
 use crate::yaml::{Errors, Location, Node, Number, Plain, Scope, Value, mapping};
 
-const KEYS: [&str; 11] =
-    ["source", "entry", "options", "headers", "header_files", "grid", "block", "shared", "zero", "method", "args"];
 /// Each with its transform, and whether it rounds an intermediate value.
 const METHODS: [(&str, (Transform, bool)); 4] = [
     ("direct", (Transform::None, false)),
@@ -27,13 +26,12 @@ const METHODS: [(&str, (Transform, bool)); 4] = [
 
 /// Adds what only the problem knows: the parameters that the case leaves open, and its booleans as 0 or 1.
 pub(super) fn scope<'a>(mut scope: Scope<'a>, layers: &Layers, problem: &Problem) -> Scope<'a> {
-    for (name, value) in problem.operation.parameters().into_iter().filter(|(name, _)| layers.get(name).is_none()) {
+    for (name, value) in problem.values.parameters().filter(|(name, _)| layers.get(name).is_none()) {
         let items = value.as_sequence().map_or(std::slice::from_ref(&value), Vec::as_slice);
         let common = items.first().filter(|first| items.iter().all(|item| item == *first));
         common.and_then(|value| number(value, layers.at())).into_iter().for_each(|value| scope.bind(name, value));
     }
-    let switches = problem.kind.switches.iter().zip(problem.operation.switches());
-    for (switch, word) in switches.filter(|(switch, _)| switch.words == Switch::BOOLEAN) {
+    for (switch, word) in problem.values.switches().filter(|(switch, _)| switch.is_flag()) {
         scope.bind(switch.name, i128::from(word == "true").into());
     }
     scope
@@ -47,7 +45,7 @@ fn number(value: &Plain, at: &Location) -> Option<Number> {
 
 pub(super) fn read(reader: &Reader, node: &Node, problem: &Problem, scope: &Scope) -> Option<CustomKernel> {
     let errors = &reader.errors;
-    node.only_keys(&KEYS, errors)?;
+    node.only_keys(&KERNEL.names(), errors)?;
     let items = |key| node.get(key).map_or(&[][..], |node| node.as_list().unwrap_or(std::slice::from_ref(node)));
     let (include_folders, options) = program::split_include_folders(items("options"), Node::as_scalar);
     let options: Vec<String> = options.into_iter().filter_map(|item| option(item, scope, errors)).collect();
@@ -106,13 +104,13 @@ fn expressions(kernel: &Node, problem: &Problem, scope: &Scope) -> BTreeMap<(&'s
 /// become numbers. `None` if no name stays.
 fn for_a_replay(node: &Node, problem: &Problem, scope: &Scope) -> Option<String> {
     let text = node.as_scalar().filter(|text| text.contains('$'))?;
-    let parameters = problem.operation.parameters();
+    let parameters = Vec::from_iter(problem.values.parameters());
     let evaluate = |text: String, scope: &Scope| {
         Node { value: Value::Scalar(text), at: node.at.clone() }.number(scope, &Errors::default())
     };
     let in_replay = |name: &str| match parameters.iter().find(|(key, _)| *key == name) {
         Some((_, value)) => number(value, &node.at),
-        None => problem.kind.parameters.iter().find(|(key, _)| *key == name)?.1.map(Into::into),
+        None => problem.kind.key(name)?.default.number().map(|it| i128::from(it).into()),
     };
     let mut written = String::new();
     for (name, rest) in pieces(text) {
@@ -160,7 +158,7 @@ fn argument(node: &Node, problem: &Problem, scope: &Scope, errors: &Errors) -> O
             return errors.fail(&node.at, "an argument is a tensor's name, `null`, or a typed value such as {i32: $m}");
         }
     };
-    node.only_keys(&["i32", "u32", "i64", "u64", "f32", "f64"], errors)?;
+    node.only_keys(&ARGUMENT.names(), errors)?;
     let value = &entry.value;
     Some(Arg::Scalar(match entry.name.to_ascii_lowercase().as_str() {
         "i32" => Scalar::I32(value.integer(i32::MIN..=i32::MAX, scope, errors)?),

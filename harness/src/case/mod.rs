@@ -11,7 +11,7 @@ mod expect;
 mod file;
 mod fingerprint;
 mod kernel;
-mod keys;
+pub(crate) mod keys;
 pub(crate) mod npy;
 mod paths;
 mod program;
@@ -42,7 +42,7 @@ pub(crate) use self::fingerprint::fingerprint;
 pub(crate) use self::requires::{Machine, VersionRange};
 pub(crate) use self::settings::{DEFAULT_TIMEOUT, Settings};
 pub(crate) use self::write::{KernelFiles, Naming};
-use crate::ops::{OpKind, Operation};
+use crate::ops::{OpKind, Operation, Values};
 use crate::provider::custom::{Custom, CustomKernel, Language};
 use crate::provider::{Algorithm, Build, Choice, Form, Library, Pin, Provider, Request, Selector, Tensor};
 
@@ -76,6 +76,7 @@ pub(crate) struct Step {
 pub(crate) struct Problem {
     kind: &'static OpKind,
     dtype: DType,
+    pub values: Values,
     /// For the inputs, then the outputs.
     data: Arc<[TensorData]>,
     /// The case's `data`, if it has that key.

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+use super::keys::nested::REQUIRES;
 use crate::provider::Library;
 use crate::yaml::{Errors, Node, Scope, format_size};
 
@@ -27,10 +28,7 @@ pub(crate) struct Machine<'a> {
 
 impl Requires {
     pub(super) fn read(node: &Node, scope: &Scope, errors: &Errors) -> Option<Self> {
-        node.only_keys(
-            &[&["arch", "gpus", "memory", "driver"][..], &Library::ALL.map(Library::name)].concat(),
-            errors,
-        )?;
+        node.only_keys(&REQUIRES.names(), errors)?;
         let range = |key: &str| {
             let node = node.get(key)?;
             node.text(errors)?.parse().map_err(|why| errors.add(&node.at, why)).ok()

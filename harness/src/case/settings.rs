@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Reader;
 use super::expect::Expect;
+use super::keys::VISIBLE_GPUS;
 use super::requires::Requires;
 use crate::ops::Layers;
 use crate::yaml::{Errors, Node, Scope, compose, printable};
@@ -80,7 +81,7 @@ impl Settings {
             tags: tags.iter().filter_map(|tag| tag.text(errors)).map(compose).collect(),
             is_sequence: layers.get("steps").is_some(),
             cold: layers.get("cold").and_then(|node| node.boolean(errors)).unwrap_or(false),
-            sees_all_gpus: layers.get("visible_gpus").and_then(|it| it.word("choice of GPUs", &["own", "all"], errors))
+            sees_all_gpus: layers.get("visible_gpus").and_then(|it| it.word("choice of GPUs", VISIBLE_GPUS, errors))
                 == Some(1),
             repeat: layers.get("repeat").and_then(|node| node.integer(1..=u32::MAX, scope, errors)).unwrap_or(1),
             seed: reader.overrides.seed.or(seed).unwrap_or(0),

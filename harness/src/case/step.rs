@@ -1,5 +1,6 @@
 //! One step of a case, with the lists that it varies over. A case without `steps` is one step.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use oracle::{Check, DType, DataKind};
 use super::data::{self, TensorData};
 use super::room::LONGEST_LIST;
 use super::{DEFAULT_WORKSPACE, Problem, Reader, Step, algorithm, check, kernel};
-use crate::ops::{Fields, Layers, OpKind, Switch, read_dtype};
+use crate::ops::{Fields, Key, Layers, OpKind, Values, read_dtype};
 use crate::provider::{Algorithm, Build, Family, Form, Math};
 use crate::yaml::{Errors, Node, Scope, check_commas};
 
@@ -57,13 +58,15 @@ fn items<'a>(node: Option<&'a Node>, errors: &Errors) -> &'a [Node] {
 
 impl<'a> StepSpec<'a> {
     pub(super) fn read(kind: &'static OpKind, layers: Layers<'a>, errors: &Errors) -> Self {
-        let switch = |switch: &Switch| {
-            product_list(layers.get(switch.name), vec![switch.words[0]], errors, |node| {
-                let position = match switch.words == Switch::BOOLEAN {
-                    true => node.boolean(errors).map(usize::from),
-                    false => node.word(switch.name, switch.words, errors),
+        let switch = |switch: &Key| {
+            let words = switch.words();
+            product_list(layers.get(switch.name), vec![words[0]], errors, |node| {
+                let position = if switch.is_flag() {
+                    node.boolean(errors).map(usize::from)
+                } else {
+                    node.word(switch.name, words, errors)
                 };
-                position.map(|position| switch.words[position])
+                position.map(|position| words[position])
             })
         };
         let defaults = kind.default_algorithms.iter().filter_map(|name| algorithm::parse(name, kind).ok()).collect();
@@ -77,7 +80,7 @@ impl<'a> StepSpec<'a> {
             math: product_list(layers.get("math"), vec![Math::Strict], errors, |node| {
                 node.word("math", &Math::ALL.map(Math::name), errors).map(|position| Math::ALL[position])
             }),
-            switches: kind.switches.iter().map(switch).collect(),
+            switches: kind.switches().map(switch).collect(),
             workspace: workspace.map_or(vec![None], |list| list.iter().map(Some).collect()),
             image: product_list(layers.get("image"), vec![Form::Builtin], errors, |node| {
                 node.word("image", &Form::ALL.map(Form::name), errors).map(|position| Form::ALL[position])
@@ -93,7 +96,7 @@ impl<'a> StepSpec<'a> {
 
     /// The length of each list that makes a different problem.
     pub(super) fn problem_lists(&self) -> Vec<(&'static str, usize)> {
-        let switches = self.kind.switches.iter().zip(&self.switches).map(|(switch, list)| (switch.name, list.len()));
+        let switches = self.kind.switches().zip(&self.switches).map(|(switch, list)| (switch.name, list.len()));
         [("dtype", self.dtype.len())].into_iter().chain(switches).chain([("math", self.math.len())]).collect()
     }
 
@@ -104,10 +107,10 @@ impl<'a> StepSpec<'a> {
 
     /// The sweep's names, then the operation's own parameters.
     pub(super) fn scope(&self, mut scope: Scope<'a>) -> Scope<'a> {
-        for &(name, default) in self.kind.parameters {
-            match (self.layers.get(name), default) {
-                (Some(node), _) if node.as_scalar().is_some() => scope.bind_node(name, node),
-                (None, Some(default)) => scope.bind(name, default.into()),
+        for key in self.kind.parameters() {
+            match (self.layers.get(key.name), key.default.number()) {
+                (Some(node), _) if node.as_scalar().is_some() => scope.bind_node(key.name, node),
+                (None, Some(default)) => scope.bind(key.name, i128::from(default).into()),
                 _ => {}
             }
         }
@@ -116,11 +119,11 @@ impl<'a> StepSpec<'a> {
 
     pub(super) fn problem(&self, reader: &Reader, scope: &Scope, pick: &Pick, seed: u64) -> Option<Arc<Problem>> {
         let (kind, layers, errors) = (self.kind, &self.layers, &reader.errors);
-        let switches: Vec<_> =
-            kind.switches.iter().zip(&self.switches).map(|(it, list)| *item(list, pick, it.name)).collect();
+        let words = kind.switches().zip(&self.switches).map(|(switch, list)| *item(list, pick, switch.name));
+        let values = RefCell::new(Values::new(kind, words));
         let (dtype, math) = (*item(&self.dtype, pick, "dtype"), *item(&self.math, pick, "math"));
-        let fields = Fields { layers, scope, errors, dtypes: kind.tensor_dtypes, dtype, math, switches: &switches };
-        let operation = (kind.build)(&fields)?;
+        let fields = Fields { layers, scope, errors, dtypes: kind.tensor_dtypes, dtype, math, values: &values };
+        let operation = fields.build(kind)?;
 
         let errors_before = errors.count();
         let roles =
@@ -133,6 +136,7 @@ impl<'a> StepSpec<'a> {
         let mut problem = Problem {
             kind,
             dtype,
+            values: values.into_inner(),
             data: data.into(),
             data_kinds: self.data_kinds.clone(),
             operation: operation.into(),

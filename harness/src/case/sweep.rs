@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedSub, Zero};
 
 use super::file::Vary;
+use super::keys::nested::RANGE;
 use crate::yaml::{Entry, Errors, Node, Number, Scope, Value, check_commas};
 
 /// A sweep repeats a mistake at each of its points, and is given up after so many.
@@ -151,7 +152,7 @@ impl Values {
 }
 
 fn range(node: &Node, scope: &Scope, errors: &Errors) -> Option<(Number, Number, usize)> {
-    node.only_keys(&["from", "to", "step"], errors)?;
+    node.only_keys(&RANGE.names(), errors)?;
     let end = |key| node.require(key, errors)?.number(scope, errors);
     let step = node.get("step").map_or(Some(1.into()), |step| step.number(scope, errors));
     let (from, to, step) = (end("from"), end("to"), step?);

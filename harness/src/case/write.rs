@@ -7,7 +7,6 @@ use oracle::{Check, Source};
 use super::data::TensorData;
 use super::npy::Array;
 use super::{Launch, Problem, Step, Test, VERSION, kernel};
-use crate::ops::Switch;
 use crate::provider::custom::CustomKernel;
 use crate::provider::{Family, Form, Pin, Tensor};
 use crate::yaml::{self, Plain, format_size, mapping};
@@ -100,12 +99,11 @@ fn push_map(entries: &mut Entries, key: &'static str, map: Vec<(&str, Plain)>) {
 fn write_step(step: &Step, naming: &mut dyn Naming) -> Entries {
     let problem = &step.problem;
     let mut entries: Entries = vec![("op", problem.kind.name.into())];
-    entries.extend(problem.operation.parameters());
+    entries.extend(problem.values.parameters());
     entries.push(("dtype", problem.dtype.to_string().into()));
     entries.push(("math", problem.operation.math().name().into()));
-    for (switch, word) in problem.kind.switches.iter().zip(problem.operation.switches()) {
-        entries
-            .push((switch.name, if switch.words == Switch::BOOLEAN { (word == "true").into() } else { word.into() }));
+    for (switch, word) in problem.values.switches() {
+        entries.push((switch.name, if switch.is_flag() { (word == "true").into() } else { word.into() }));
     }
     let tensors =
         problem.tensors().zip(problem.data.iter()).map(|(it, data)| (it.name, write_tensor(it, data, naming)));

@@ -7,5 +7,5 @@ use super::print;
 pub(super) struct Args {}
 
 pub(super) fn run(_: &Args) -> Result<Exit, Failure> {
-    print(&format!("{:#}\n", crate::case::schema::of_a_file())).map(|()| Exit::Passed)
+    print(&format!("{:#}\n", crate::case::schema::of_a_file(&crate::ops::ALL))).map(|()| Exit::Passed)
 }

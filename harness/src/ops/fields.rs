@@ -1,7 +1,11 @@
 //! What an operation reads to make one problem of a case.
 
+use std::cell::RefCell;
+
 use oracle::{DType, Layout};
 
+use super::values::{Value, Values};
+use super::{Absent, Form, Key, OpKind, Operation};
 use crate::provider::{Math, Tensor};
 use crate::yaml::{Errors, Location, Node, Scope, hint};
 
@@ -32,6 +36,7 @@ impl<'a> Layers<'a> {
     }
 }
 
+/// Whatever is read through a `Key` is kept in `values`, in the form in which it took effect.
 pub(crate) struct Fields<'a> {
     pub layers: &'a Layers<'a>,
     pub scope: &'a Scope<'a>,
@@ -39,17 +44,95 @@ pub(crate) struct Fields<'a> {
     pub dtypes: &'static [DType],
     pub dtype: DType,
     pub math: Math,
-    /// This problem's word for each of the kind's switches.
-    pub switches: &'a [&'static str],
+    pub values: &'a RefCell<Values>,
 }
 
 impl<'a> Fields<'a> {
-    pub(super) fn size(&self, node: &Node, least: usize) -> Option<usize> {
+    /// The operation's problem. A key that the operation has not read is then read by its form, so that none is lost.
+    pub(crate) fn build(&self, kind: &OpKind) -> Option<Box<dyn Operation>> {
+        let operation = (kind.build)(self)?;
+        for key in kind.parameters().filter(|key| self.values.borrow().get(key).is_none()) {
+            if let Some(node) = self.node(key) {
+                self.keep(key, self.value(node, key.form)?);
+            } else if key.default == Absent::Required {
+                self.layers.require(key.name, self.errors)?;
+            }
+        }
+        Some(operation)
+    }
+
+    fn value(&self, node: &Node, form: Form) -> Option<Value> {
+        match (form, node.as_list()) {
+            (Form::Integer(Some(least)), _) => self.size_at(node, least).map(Value::from),
+            (Form::Integer(None), _) => node.integer(i64::MIN..=i64::MAX, self.scope, self.errors).map(Value::Integer),
+            (Form::Number, _) => node.float(self.scope, self.errors).map(Value::Number),
+            (Form::OneOrMany(item), None) => self.value(node, *item),
+            (Form::OneOrMany(item) | Form::List(item) | Form::Pair(item), _) => {
+                self.each(node.list(self.errors)?, |node| self.value(node, *item)).map(Value::from_iter)
+            }
+            _ => node.text(self.errors).map(|text| Value::Text(text.into())),
+        }
+    }
+
+    pub(super) fn node(&self, key: &Key) -> Option<&'a Node> {
+        self.layers.get(key.name)
+    }
+
+    /// Where the case has this key, or else where the case starts.
+    pub(super) fn at(&self, name: &str) -> &'a Location {
+        self.layers.get(name).map_or(self.layers.at(), |node| &node.at)
+    }
+
+    /// For a value that the operation has worked out itself.
+    pub(super) fn keep(&self, key: &Key, value: Value) {
+        self.values.borrow_mut().set(key, value);
+    }
+
+    /// `meanings` has one for each of the switch's words.
+    pub(super) fn choice<T: Copy, const WORDS: usize>(&self, key: &Key, meanings: [T; WORDS]) -> T {
+        debug_assert_eq!(key.words().len(), WORDS);
+        let values = self.values.borrow();
+        let is_chosen = |word: &&str| matches!(values.get(key), Some(Value::Word(chosen)) if chosen == word);
+        meanings[key.words().iter().position(is_chosen).unwrap_or(0)]
+    }
+
+    pub(super) fn is_on(&self, key: &Key) -> bool {
+        self.choice(key, [false, true])
+    }
+
+    /// Puts a switch that does not apply to this problem back to its default.
+    pub(super) fn ignore(&self, key: &Key) {
+        self.keep(key, Value::Word(key.words()[0]));
+    }
+
+    pub(super) fn size(&self, key: &Key) -> Option<usize> {
+        let size = match (self.node(key), key.default) {
+            (None, Absent::Number(default)) => default.unsigned_abs() as usize,
+            _ => self.size_at(self.layers.require(key.name, self.errors)?, key.least())?,
+        };
+        self.keep(key, size.into());
+        Some(size)
+    }
+
+    pub(super) fn size_at(&self, node: &Node, least: usize) -> Option<usize> {
         node.integer(least..=LARGEST_SIZE, self.scope, self.errors)
     }
 
-    pub(super) fn required_size(&self, key: &str) -> Option<usize> {
-        self.size(self.layers.require(key, self.errors)?, 1)
+    /// Counted from 0, though a case may count from the end.
+    pub(super) fn axis(&self, key: &Key, rank: usize) -> Option<usize> {
+        let rank = rank as i32;
+        let axis = match (self.node(key), key.default) {
+            (None, Absent::Number(default)) => default,
+            _ => self.layers.require(key.name, self.errors)?.integer(-rank..=rank - 1, self.scope, self.errors)?,
+        };
+        let axis = axis.rem_euclid(rank) as usize;
+        self.keep(key, axis.into());
+        Some(axis)
+    }
+
+    /// The case's `math` for an operation that multiplies nothing on tensor cores, where TF32 means nothing.
+    pub(super) fn math_without_products(&self, inputs: DType) -> Math {
+        if self.math == Math::Tf32 { Math::Strict } else { self.math.for_inputs(inputs) }
     }
 
     /// Reads every item, so that each wrong one is reported.
@@ -57,18 +140,20 @@ impl<'a> Fields<'a> {
         nodes.iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 
-    pub(super) fn shape(&self, key: &str) -> Option<(Vec<usize>, &'a Location)> {
-        let node = self.layers.require(key, self.errors)?;
+    pub(super) fn shape(&self, key: &Key) -> Option<(Vec<usize>, &'a Location)> {
+        let (name, node) = (key.name, self.layers.require(key.name, self.errors)?);
         let sizes = node.list(self.errors)?;
         if sizes.len() > MOST_AXES {
-            return self
-                .errors
-                .fail(&node.at, format!("`{key}` has {} sizes, and no tensor has more than {MOST_AXES}", sizes.len()));
+            return self.errors.fail(
+                &node.at,
+                format!("`{name}` has {} sizes, and no tensor has more than {MOST_AXES}", sizes.len()),
+            );
         }
-        let sizes = self.each(sizes, |size| self.size(size, 1))?;
+        let sizes = self.each(sizes, |size| self.size_at(size, 1))?;
         if !fits(&sizes) {
-            return self.errors.fail(&node.at, format!("`{key}` would take more than 2^40 elements"));
+            return self.errors.fail(&node.at, format!("`{name}` would take more than 2^40 elements"));
         }
+        self.keep(key, sizes.iter().copied().collect());
         Some((sizes, &node.at))
     }
 

@@ -1,6 +1,5 @@
 //! The operations. Each is one folder and one line of `ALL`.
 
-mod activation;
 mod allocate;
 mod attention;
 mod conv;
@@ -9,20 +8,24 @@ mod cross_entropy;
 mod direct;
 mod embedding;
 mod fields;
+mod key;
 mod matmul;
 mod norm;
 mod pool;
 mod product_kernels;
 mod reduce;
+mod shared;
 mod softmax;
+mod values;
 
 use std::sync::Arc;
 
 use oracle::{DType, DataSet, Input, Oracle};
 
 pub(crate) use self::fields::{Fields, Layers, SOURCE_KEYS, read_dtype};
+pub(crate) use self::key::{Absent, Form, Key, Multiple, Role, Sliding, Table, keys};
+pub(crate) use self::values::Values;
 use crate::provider::{Algorithm, Family, Math, Provider, Tensor};
-use crate::yaml::Plain;
 
 pub(crate) static ALL: [&OpKind; 13] = [
     &conv::KIND,
@@ -43,12 +46,13 @@ pub(crate) static ALL: [&OpKind; 13] = [
 /// What case files may say about an operation.
 pub(crate) struct OpKind {
     pub name: &'static str,
+    /// What it computes, for the reference page.
+    pub about: &'static str,
     pub dtypes: &'static [DType],
     /// What single tensors may have.
     pub tensor_dtypes: &'static [DType],
-    /// Keys that hold one value, such as a shape. Those with a number here default to it.
-    pub parameters: &'static [(&'static str, Option<i128>)],
-    pub switches: &'static [Switch],
+    /// Its own keys, from the `params.rs` in its folder.
+    pub keys: &'static [Key],
     pub tensors: &'static [&'static str],
     /// Every algorithm but `custom` and the numbered ones, such as `cudnn/engine:N`, which come with their family.
     pub algorithms: fn() -> Vec<Algorithm>,
@@ -57,16 +61,33 @@ pub(crate) struct OpKind {
     pub build: fn(&Fields) -> Option<Box<dyn Operation>>,
 }
 
-/// A key that takes one word or a list of them. The first word is the default.
-pub(crate) struct Switch {
-    pub name: &'static str,
-    pub words: &'static [&'static str],
-    /// Whether a test's id shows it even at its default.
-    pub in_every_id: bool,
+impl OpKind {
+    /// The keys that hold one value, such as a shape.
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = &'static Key> + use<> {
+        self.keys.iter().filter(|key| !key.is_switch())
+    }
+
+    pub(crate) fn switches(&self) -> impl Iterator<Item = &'static Key> + use<> {
+        self.keys.iter().filter(|key| key.is_switch())
+    }
+
+    pub(crate) fn key(&self, name: &str) -> Option<&'static Key> {
+        self.keys.iter().find(|key| key.name == name)
+    }
+
+    pub(crate) fn key_for(&self, role: Role) -> Option<&'static Key> {
+        self.keys.iter().find(|key| key.role == role)
+    }
 }
 
-impl Switch {
-    pub(crate) const BOOLEAN: &[&str] = &["false", "true"];
+impl PartialEq for OpKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+pub(crate) fn named(name: &str) -> Option<&'static OpKind> {
+    ALL.into_iter().find(|kind| kind.name.eq_ignore_ascii_case(name))
 }
 
 /// One problem of an operation.
@@ -75,14 +96,8 @@ pub(crate) trait Operation: Send + Sync {
 
     fn outputs(&self) -> &[Tensor];
 
-    /// The word in force for each of the kind's switches. One that does not apply has fallen back to its default.
-    fn switches(&self) -> Vec<&'static str>;
-
     /// The case's `math`, less any permission that means nothing for this problem.
     fn math(&self) -> Math;
-
-    /// The keys and values that give this problem again.
-    fn parameters(&self) -> Vec<(&'static str, Plain)>;
 
     /// A measure of the work, to keep large problems off the emulated device.
     fn multiply_adds(&self) -> u128;

@@ -32,6 +32,36 @@ fn imports(source: &str) -> Vec<&str> {
     paths.filter_map(|path| path.trim_start().split(|it: char| !it.is_ascii_lowercase() && it != '_').next()).collect()
 }
 
+/// The other operations that a file of the folder `own` names in a path.
+fn operations_named<'a>(source: &str, own: &str, operations: &'a [String]) -> Vec<&'a str> {
+    let paths = source.split("ops::").skip(1).chain(source.split("super::").skip(1));
+    let first_names = paths.flat_map(|rest| match rest.strip_prefix('{') {
+        Some(list) => list.split(';').next().unwrap().split(',').collect(),
+        None => vec![rest],
+    });
+    let names = Vec::from_iter(first_names.filter_map(|path| path.trim().split([':', ';', '}', ' ', '(']).next()));
+    operations.iter().map(String::as_str).filter(|name| *name != own && names.contains(name)).collect()
+}
+
+#[test]
+fn no_operation_imports_another_and_neither_does_what_they_share() {
+    let root = repository().join("harness/src/ops");
+    let folders = fs::read_dir(&root).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir());
+    let folders = Vec::from_iter(folders.map(|entry| entry.file_name().into_string().unwrap()));
+    let operations = Vec::from_iter(folders.iter().filter(|name| *name != "shared").cloned());
+    for planted in ["use crate::ops::conv::Axis;", "use super::{Fields, conv};", "super::super::conv::KIND"] {
+        assert_eq!(operations_named(planted, "pool", &operations), ["conv"]);
+        assert!(operations_named(planted, "conv", &operations).is_empty());
+    }
+    for folder in &folders {
+        let files = walkdir::WalkDir::new(root.join(folder)).into_iter().map(Result::unwrap);
+        for file in files.filter(|file| file.path().is_file()) {
+            let others = operations_named(&fs::read_to_string(file.path()).unwrap(), folder, &operations);
+            assert!(others.is_empty(), "{} imports {others:?}", file.path().display());
+        }
+    }
+}
+
 #[test]
 fn no_module_imports_one_above_or_beside_it() {
     assert_eq!(imports("use crate::{run, case};\nuse crate::ops::ALL;"), ["run", "case", "ops"]);

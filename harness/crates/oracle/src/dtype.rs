@@ -36,18 +36,20 @@ impl DType {
         [Self::F64, Self::F32, Self::F16, Self::BF16, Self::I8, Self::I32, Self::E4M3, Self::E5M2];
 
     pub fn parse(name: &str) -> Option<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "f64" | "fp64" | "float64" | "double" => Some(Self::F64),
-            "f32" | "fp32" | "float32" | "float" | "single" => Some(Self::F32),
-            "f16" | "fp16" | "float16" | "half" => Some(Self::F16),
-            "bf16" | "bfloat16" => Some(Self::BF16),
-            "i8" | "s8" | "int8" => Some(Self::I8),
-            "i32" | "s32" | "int32" | "int" => Some(Self::I32),
-            "e4m3" | "e4m3fn" | "f8e4m3" | "fp8_e4m3" | "fp8_e4m3fn" | "float8_e4m3" | "float8_e4m3fn" => {
-                Some(Self::E4M3)
-            }
-            "e5m2" | "f8e5m2" | "fp8_e5m2" | "float8_e5m2" => Some(Self::E5M2),
-            _ => None,
+        Self::ALL.into_iter().find(|dtype| dtype.spellings().iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
+
+    /// Its name, then its aliases.
+    pub const fn spellings(self) -> &'static [&'static str] {
+        match self {
+            Self::F64 => &["f64", "fp64", "float64", "double"],
+            Self::F32 => &["f32", "fp32", "float32", "float", "single"],
+            Self::F16 => &["f16", "fp16", "float16", "half"],
+            Self::BF16 => &["bf16", "bfloat16"],
+            Self::I8 => &["i8", "s8", "int8"],
+            Self::I32 => &["i32", "s32", "int32", "int"],
+            Self::E4M3 => &["e4m3", "e4m3fn", "f8e4m3", "fp8_e4m3", "fp8_e4m3fn", "float8_e4m3", "float8_e4m3fn"],
+            Self::E5M2 => &["e5m2", "f8e5m2", "fp8_e5m2", "float8_e5m2"],
         }
     }
 

@@ -2,20 +2,20 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{env, fs};
 
-use oracle::DType;
-
 use super::*;
 use crate::case::Reader;
+use crate::ops;
 
 const PRODUCT: &str = "op: matmul, m: 1, n: 1, k: 1";
 
 #[test]
 fn the_published_schema_is_that_of_the_tables() {
-    let (path, schema) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/case.schema.json"), of_a_file());
-    if env::var_os("UPDATE_SCHEMA").is_some() {
+    let (path, schema) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../cases/case.schema.json"), of_a_file(&ops::ALL));
+    if env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&path, format!("{schema:#}\n")).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == format!("{schema:#}\n"), "stale; run this test with UPDATE_SCHEMA=1");
+    assert!(fs::read_to_string(path).unwrap() == format!("{schema:#}\n"), "stale; run this test with UPDATE_DOCS=1");
 }
 
 /// What the reader lists as valid in the place of the `zzz` among these keys of a case.
@@ -36,8 +36,8 @@ fn offered(schema: &Value) -> BTreeSet<String> {
 
 #[test]
 fn each_operation_has_the_readers_keys_dtypes_tensors_and_algorithms() {
-    let definitions = definitions();
-    for OpKind { name, tensors, switches, .. } in ops::ALL {
+    let definitions = definitions(&ops::ALL);
+    for kind @ OpKind { name, tensors, .. } in ops::ALL {
         let (schema, reader) =
             (&definitions[*name], |keys: &str| offered_by_the_reader(&format!("op: {name}, {keys}")));
         assert_eq!(offered(schema), reader("zzz: 1"), "{name}");
@@ -47,7 +47,7 @@ fn each_operation_has_the_readers_keys_dtypes_tensors_and_algorithms() {
         if !tensors.is_empty() {
             assert_eq!(offered(&schema["properties"]["tensors"]), reader("tensors: {zzz: {}}"), "{name}");
         }
-        for key in switches.iter().filter(|it| it.words != ops::Switch::BOOLEAN).map(|it| it.name) {
+        for key in kind.switches().filter(|it| !it.is_flag()).map(|it| it.name) {
             assert_eq!(offered(&schema["properties"][key]), reader(&format!("{key}: zzz")), "{name} {key}");
         }
     }
@@ -55,15 +55,15 @@ fn each_operation_has_the_readers_keys_dtypes_tensors_and_algorithms() {
 
 #[test]
 fn each_nested_map_and_choice_has_the_readers_keys_and_words() {
-    let definitions = Value::from(definitions());
+    let definitions = Value::from(definitions(&ops::ALL));
     let places: [(&str, &[&str]); 16] = [
         ("/tensor", &["tensors: {a: {zzz: 1}}"]),
         ("/fill", &["tensors: {a: {fill: {zzz: 1}}}"]),
-        ("/fill/properties/normal", &["tensors: {a: {fill: {normal: {zzz: 1}}}}"]),
-        ("/sweep/additionalProperties", &["sweep: {i: {zzz: 1}}"]),
+        ("/normal", &["tensors: {a: {fill: {normal: {zzz: 1}}}}"]),
+        ("/range", &["sweep: {i: {zzz: 1}}"]),
         ("/kernel", &["algorithm: custom, kernel: {zzz: 1}"]),
         ("/kernel/properties/method", &["algorithm: custom, kernel: {method: zzz}"]),
-        ("/kernel/properties/args", &["algorithm: custom, kernel: {args: [{zzz: 1}]}"]),
+        ("/argument", &["algorithm: custom, kernel: {args: [{zzz: 1}]}"]),
         ("/expect", &["expect: {zzz: 1}"]),
         ("/requires", &["requires: {zzz: 1}"]),
         ("/env", &["env: {zzz: 1}"]),
@@ -84,21 +84,4 @@ fn each_nested_map_and_choice_has_the_readers_keys_and_words() {
         let reader = probes.iter().flat_map(|keys| offered_by_the_reader(&format!("{PRODUCT}, {keys}"))).collect();
         assert_eq!(offered(definitions.pointer(place).unwrap()), reader, "{place}");
     }
-}
-
-#[test]
-fn every_key_has_a_description() {
-    let definitions = definitions();
-    for key in keys::of_case(&ops::ALL) {
-        let mut places = ["shared_keys", ANY].into_iter().map(|place| &definitions[place]["properties"][key]);
-        assert!(places.any(|schema| schema["description"].is_string()), "`{key}` needs a form and a description");
-    }
-}
-
-#[test]
-fn the_aliases_are_all_that_the_parser_of_dtypes_names() {
-    let source = include_str!("../../../crates/oracle/src/dtype.rs");
-    let parser = source.split_once("pub fn parse").unwrap().1.split_once("_ => None").unwrap().0;
-    let is_alias = |word: &&str| DType::parse(word).is_some_and(|dtype| dtype.to_string() != *word);
-    assert_eq!(Vec::from_iter(parser.split('"').filter(is_alias)), operation::DTYPE_ALIASES);
 }

@@ -25,7 +25,7 @@ impl Holds {
         let names = |path: &str| sketch.names(index, tree.leaves(path).into_iter().map(|(_, text)| text));
         let is_fixed = |path: &str| names(path).iter().all(|name| !variables.contains(*name));
         // `$alpha` is no size, but it is plainly alpha and stands for nothing else.
-        let is_parameter = |name: &&str| sketch.kind(index).parameters.iter().any(|it| it.0 == *name);
+        let is_parameter = |name: &&str| sketch.kind(index).parameters().any(|it| it.name == *name);
         let is_plain = |path: &str| is_fixed(path) && !names(path).iter().any(is_parameter);
         let fixed = |key: &str, values: Vec<Option<f64>>| -> Vec<f64> {
             let is_list = matches!(tree.at(key), Tree::List(_));
@@ -141,8 +141,7 @@ pub(super) fn number(arg: &Arg) -> Option<f64> {
 /// What a kernel might want to know: the parameters, and each tensor's strides and products of neighbouring sizes.
 fn facts(step: &Step) -> BTreeMap<String, f64> {
     let mut facts = BTreeMap::new();
-    let mut left =
-        Vec::from_iter(step.problem.operation.parameters().into_iter().map(|(key, it)| (key.to_owned(), it)));
+    let mut left = Vec::from_iter(step.problem.values.parameters().map(|(key, it)| (key.to_owned(), it)));
     while let Some((name, value)) = left.pop() {
         match value {
             Plain::Sequence(items) => {

@@ -174,7 +174,7 @@ impl Sketch {
             let is_kept = |key: &str| {
                 ALWAYS_SHOWN.contains(&key)
                     || key == "tensors"
-                    || (keeps_parameters(self, step) && self.kind(step).parameters.iter().any(|it| it.0 == key))
+                    || (keeps_parameters(self, step) && self.kind(step).parameters().any(|it| it.name == key))
             };
             let tree = self.step(step);
             let keys = tree.entries().iter().map(|(key, _)| key.clone()).filter(|key| !is_kept(key));

@@ -62,8 +62,7 @@ impl Sketch {
             })
         };
         let (mut sizes, mut tied) = (Vec::new(), Vec::new());
-        for (key, multiples) in TIES.into_iter().filter(|tie| self.kind(step).parameters.iter().any(|it| it.0 == tie.0))
-        {
+        for (key, multiples) in TIES.into_iter().filter(|tie| self.kind(step).parameters().any(|it| it.name == tie.0)) {
             let divisor = tree.at(key).as_size();
             let mut together = vec![(key, 1)];
             for &(path, companion) in multiples {
@@ -100,7 +99,7 @@ impl Sketch {
     }
 
     pub(super) fn size_leaves(&self, step: usize) -> Vec<(String, &str)> {
-        let keys = self.kind(step).parameters.iter().map(|it| it.0).filter(|key| !NO_SIZES.contains(key));
+        let keys = self.kind(step).parameters().map(|it| it.name).filter(|key| !NO_SIZES.contains(key));
         keys.flat_map(|key| self.step(step).leaves(key)).collect()
     }
 

@@ -62,7 +62,7 @@ fn form(pinned: &Sketch, case: &Layers, sweep: Tree) -> Sketch {
             Some(value) => sketch.tree.set(&format!("steps.{step}.{path}"), value),
             None => sketch.tree.remove(&format!("steps.{step}.{path}")),
         };
-        for &(key, _) in pinned.kind(step).parameters {
+        for key in pinned.kind(step).parameters().map(|it| it.name) {
             put(key, layers.get(key).map(Tree::of));
         }
         for (name, _) in pinned.step(step).at("tensors").entries() {
@@ -108,7 +108,16 @@ pub(super) fn is_same(one: &Test, other: &Test) -> bool {
         let method = (step.algorithm.to_string(), step.pin.is_some(), step.workspace_limit, step.build.form);
         let data = (problem.identity, problem.data_kinds.clone(), problem.check(), expected);
         let target = step.build.target.is_some();
-        (operation.parameters(), operation.switches(), operation.math(), layouts, data, method, target, kernel)
+        (
+            Vec::from_iter(problem.values.parameters()),
+            Vec::from_iter(problem.values.switches().map(|it| it.1)),
+            operation.math(),
+            layouts,
+            data,
+            method,
+            target,
+            kernel,
+        )
     };
     let of_case = |test: &Test| (test.case.seed, test.case.timeout, test.case.expect.step_errors.clone());
     of_case(one) == of_case(other) && one.steps.iter().map(of_step).eq(other.steps.iter().map(of_step))

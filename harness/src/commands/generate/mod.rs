@@ -126,14 +126,12 @@ impl Request {
         if is_plain {
             return Ok(case);
         }
-        let words = Vec::from_iter(kind.switches.iter().map(|switch| draw.pick(switch.words)));
-        kind.switches.iter().zip(words).for_each(|(switch, word)| case.set(switch.name, Tree::text(word)));
+        let words = Vec::from_iter(kind.switches().map(|switch| draw.pick(switch.words())));
+        kind.switches().zip(words).for_each(|(switch, word)| case.set(switch.name, Tree::text(word)));
         let test = sketch::load(&case, reader)?.swap_remove(0);
         let problem = &test.steps[0].problem;
         // One that does not apply has fallen back to its default too.
-        for (switch, _) in
-            kind.switches.iter().zip(problem.operation.switches()).filter(|(it, word)| it.words[0] == *word)
-        {
+        for (switch, _) in problem.values.switches().filter(|(it, word)| it.words()[0] == *word) {
             case.remove(switch.name);
         }
         let (is_strided, is_misaligned) = (draw.one_in(2), draw.one_in(2));

@@ -6,11 +6,11 @@ use crate::ops::OpKind;
 
 /// With `is_plain`, whatever has a default keeps it, and shapes have their usual rank.
 pub(super) fn draw(kind: &OpKind, case: &mut Tree, draw: &mut Draw, is_plain: bool) {
-    let has = |key: &str| kind.parameters.iter().any(|(name, _)| *name == key);
+    let has = |key: &str| kind.key(key).is_some();
     if has("filter") || has("window") {
         return windows(has("filter"), case, draw, is_plain);
     }
-    for &(key, default) in kind.parameters {
+    for (key, default) in kind.parameters().map(|it| (it.name, it.default.number())) {
         let is_given = !is_plain && draw.one_in(2);
         let value = match key {
             "input" => {

@@ -118,11 +118,11 @@ fn optional(sketch: &Sketch, step: usize) -> Vec<Vec<String>> {
     groups.extend(of_each(&SOURCE_KEYS));
     // A custom kernel was written for these switches and strides, and knows only the parameters that it is told.
     let (is_custom, told) = (sketch.is_custom(step), sketch.told(step));
-    let parameters = kind.parameters.iter().map(|it| it.0).filter(|key| !NEEDED.contains(key));
+    let parameters = kind.parameters().map(|it| it.name).filter(|key| !NEEDED.contains(key));
     let is_told = |key: &&str| told.contains(key) && !sketch.tree.at("sweep").has(key);
     groups.extend(parameters.filter(|key| !is_custom || is_told(key)).map(|key| vec![key.to_owned()]));
     if !is_custom {
-        groups.extend(kind.switches.iter().map(|switch| vec![switch.name.to_owned()]));
+        groups.extend(kind.switches().map(|switch| vec![switch.name.to_owned()]));
         groups.extend(of_each(&["strides"]));
     }
     groups

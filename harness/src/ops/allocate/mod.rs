@@ -1,6 +1,7 @@
 //! One allocation of device memory, held until the test ends. A few bytes go through both of its ends.
 
 mod amount;
+mod params;
 mod provider;
 
 use std::sync::Arc;
@@ -8,20 +9,20 @@ use std::sync::Arc;
 use oracle::{DType, Design, Formula, Input, Layout, Oracle, Pattern, Source};
 
 use self::amount::Amount;
+use super::values::Value;
 use super::{Fields, OpKind, Operation, direct};
 use crate::provider::{Family, Math, Provider, Tensor};
-use crate::yaml::Plain;
 
 /// The most bytes that go through the allocation.
 const PROBE_BYTES: usize = 64;
 
 pub(super) static KIND: OpKind = OpKind {
     name: "allocate",
+    about: "One allocation of device memory, held until the test ends.",
     // A step inherits its case's dtype, whatever that is.
     dtypes: &DType::ALL,
     tensor_dtypes: &[],
-    parameters: &[("bytes", None)],
-    switches: &[],
+    keys: params::KEYS,
     tensors: &[],
     algorithms: direct::algorithms,
     default_algorithms: direct::DEFAULT,
@@ -37,7 +38,8 @@ struct Allocate {
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let amount = Amount::read(fields.layers.require("bytes", fields.errors)?, fields)?;
+    let amount = Amount::read(fields.layers.require(params::BYTES.name, fields.errors)?, fields)?;
+    fields.keep(&params::BYTES, Value::Text(amount.to_string().into()));
     let bytes = (amount.least() / 2).clamp(1, PROBE_BYTES);
     let [x, y] = ["x", "y"].map(|name| Tensor { name, layout: Layout::packed(DType::I8, vec![bytes], &[0]) });
     Some(Box::new(Allocate { amount, probe: Probe { bytes }, x, y }))
@@ -52,16 +54,8 @@ impl Operation for Allocate {
         std::slice::from_ref(&self.y)
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        Vec::new()
-    }
-
     fn math(&self) -> Math {
         Math::Strict
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        vec![("bytes", self.amount.to_string().into())]
     }
 
     fn multiply_adds(&self) -> u128 {

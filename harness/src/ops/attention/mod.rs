@@ -4,6 +4,7 @@ mod bound;
 mod cudnn;
 mod data;
 mod kernel;
+mod params;
 mod reference;
 mod shape;
 mod strips;
@@ -14,33 +15,21 @@ use std::sync::Arc;
 
 use oracle::{DType, Input, Layout, Oracle};
 
+use self::params::{BATCH, CAUSAL, DIRECTION, HEAD_SIZE, HEADS, KEY_LENGTH, KV_HEADS, MASK, QUERY_LENGTH, SCALE};
 use self::reference::Reference;
 use self::shape::{Role, Shape};
-use super::{Fields, OpKind, Operation, Switch, direct};
+use super::values::Value;
+use super::{Fields, OpKind, Operation, direct, shared};
 use crate::provider::{Family, Math, Provider, Tensor};
-use crate::yaml::Plain;
 
-const DIRECTIONS: [&str; 2] = ["forward", "backward"];
 const PACKED: [usize; 4] = [0, 1, 2, 3];
 
 pub(super) static KIND: OpKind = OpKind {
     name: "attention",
+    about: "`o = softmax(scale·q·kᵀ + mask)·v`, and its gradients.",
     dtypes: direct::FLOATS,
     tensor_dtypes: direct::FLOATS,
-    parameters: &[
-        ("batch", Some(1)),
-        ("heads", None),
-        ("kv_heads", None),
-        ("query_length", None),
-        ("key_length", None),
-        ("head_size", None),
-        ("scale", None),
-    ],
-    switches: &[
-        Switch { name: "direction", words: &DIRECTIONS, in_every_id: true },
-        Switch { name: "causal", words: Switch::BOOLEAN, in_every_id: false },
-        Switch { name: "mask", words: Switch::BOOLEAN, in_every_id: false },
-    ],
+    keys: params::KEYS,
     tensors: &["q", "k", "v", "mask", "o", "do", "dq", "dk", "dv"],
     algorithms: direct::algorithms_with_cudnn,
     default_algorithms: &["kernel/direct", "cudnn/heuristic"],
@@ -63,27 +52,27 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
     let (inputs, outputs) = (inputs.into_iter().collect::<Option<Vec<_>>>()?, outputs?);
     let dtype = inputs[0].layout.dtype;
     if let Some(Tensor { name, layout }) = inputs.iter().find(|it| it.name != "mask" && it.layout.dtype != dtype) {
-        let at = fields.layers.get("tensors").map_or(fields.layers.at(), |node| &node.at);
+        let at = fields.at("tensors");
         return fields.errors.fail(at, format!("`{name}` is {}, but must be {dtype}, as `q` is", layout.dtype));
     }
     Some(Box::new(Attention { shape, math: fields.math.for_inputs(dtype), inputs, outputs }))
 }
 
 fn read_shape(fields: &Fields) -> Option<Shape> {
-    let &[direction, causal, mask] = fields.switches else { unreachable!("the kind has three switches") };
-    let [heads, query_length, key_length, head_size] =
-        ["heads", "query_length", "key_length", "head_size"].map(|key| fields.required_size(key));
-    let batch = fields.layers.get("batch").map_or(Some(1), |node| fields.size(node, 1));
-    let kv_heads = fields.layers.get("kv_heads").map_or(heads, |node| {
-        let (kv_heads, heads) = (fields.size(node, 1)?, heads?);
+    let [heads, query_length, key_length, head_size, batch] =
+        [HEADS, QUERY_LENGTH, KEY_LENGTH, HEAD_SIZE, BATCH].map(|key| fields.size(&key));
+    let kv_heads = fields.node(&KV_HEADS).map_or(heads, |node| {
+        let (kv_heads, heads) = (fields.size(&KV_HEADS)?, heads?);
         let message = || format!("`heads` is {heads}, which is no multiple of `kv_heads`, {kv_heads}");
         if heads.is_multiple_of(kv_heads) { Some(kv_heads) } else { fields.errors.fail(&node.at, message()) }
     });
-    let scale = fields.layers.get("scale").map_or(head_size.map(|size| 1.0 / (size as f64).sqrt()), |node| {
+    let scale = fields.node(&SCALE).map_or(head_size.map(|size| 1.0 / (size as f64).sqrt()), |node| {
         let scale = node.float(fields.scope, fields.errors)?;
         let fits = DType::F32.round(scale).is_finite();
         if fits { Some(scale) } else { fields.errors.fail(&node.at, "`scale` must be finite in f32") }
     });
+    fields.keep(&KV_HEADS, kv_heads?.into());
+    fields.keep(&SCALE, Value::Number(scale?));
     Some(Shape {
         batch: batch?,
         heads: heads?,
@@ -92,9 +81,9 @@ fn read_shape(fields: &Fields) -> Option<Shape> {
         key_length: key_length?,
         head_size: head_size?,
         scale: scale?,
-        causal: causal == "true",
-        mask: mask == "true",
-        backward: direction == DIRECTIONS[1],
+        causal: fields.is_on(&CAUSAL),
+        mask: fields.is_on(&MASK),
+        backward: shared::is_backward(fields, &DIRECTION),
     })
 }
 
@@ -123,23 +112,8 @@ impl Operation for Attention {
         &self.outputs
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        let Shape { backward, causal, mask, .. } = self.shape;
-        vec![
-            DIRECTIONS[usize::from(backward)],
-            Switch::BOOLEAN[usize::from(causal)],
-            Switch::BOOLEAN[usize::from(mask)],
-        ]
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        let Shape { batch, heads, kv_heads, query_length, key_length, head_size, scale, .. } = self.shape;
-        let sizes = [batch, heads, kv_heads, query_length, key_length, head_size].map(Plain::from);
-        KIND.parameters.iter().map(|&(name, _)| name).zip(sizes.into_iter().chain([scale.into()])).collect()
     }
 
     fn multiply_adds(&self) -> u128 {

@@ -3,46 +3,31 @@
 mod cudnn;
 mod geometry;
 mod kernel;
-mod parameters;
+mod params;
 mod reference;
-pub(super) mod spatial;
 mod unfolding;
 
 use std::sync::Arc;
 
 use oracle::{Activation, DType, Input, Oracle};
 
-pub(super) use self::geometry::Axis;
 use self::geometry::{Direction, Geometry};
-use self::spatial::{LAYOUTS, axis_order};
-use super::{Fields, OpKind, Operation, Switch, activation, product_kernels};
+use super::shared::activation;
+use super::shared::windows::{self, axis_order};
+use super::{Fields, OpKind, Operation, product_kernels};
 use crate::provider::cudnn::GraphProvider;
 use crate::provider::kernel::Kernels;
 use crate::provider::{Algorithm, Family, Math, Provider, Selector, Tensor};
-use crate::yaml::Plain;
 
 const DTYPES: &[DType] = &[DType::F64, DType::F32, DType::F16, DType::BF16];
 const DIRECTIONS: [Direction; 3] = [Direction::Forward, Direction::BackwardData, Direction::BackwardFilter];
-const DIRECTION_NAMES: [&str; 3] = ["forward", "backward_data", "backward_filter"];
 
 pub(super) static KIND: OpKind = OpKind {
     name: "conv",
+    about: "A cross-correlation over one to three spatial axes, as in PyTorch, and its gradients.",
     dtypes: DTYPES,
     tensor_dtypes: DTYPES,
-    parameters: &[
-        ("input", None),
-        ("filter", None),
-        ("padding", Some(0)),
-        ("stride", Some(1)),
-        ("dilation", Some(1)),
-        ("groups", Some(1)),
-    ],
-    switches: &[
-        spatial::LAYOUT,
-        Switch { name: "direction", words: &DIRECTION_NAMES, in_every_id: true },
-        Switch { name: "bias", words: Switch::BOOLEAN, in_every_id: false },
-        activation::SWITCH,
-    ],
+    keys: params::KEYS,
     tensors: &["x", "w", "bias", "y", "dy", "dx", "dw"],
     algorithms,
     default_algorithms: &["kernel/direct", "cudnn/heuristic"],
@@ -73,10 +58,13 @@ fn algorithms() -> Vec<Algorithm> {
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let &[layout, direction, bias, activation] = fields.switches else { unreachable!("the kind has four switches") };
-    let direction = DIRECTIONS[DIRECTION_NAMES.iter().position(|name| *name == direction)?];
-    let channels_last = layout == "nhwc";
-    let geometry = parameters::read(fields)?;
+    let direction = fields.choice(&params::DIRECTION, DIRECTIONS);
+    if direction != Direction::Forward {
+        fields.ignore(&params::BIAS);
+        fields.ignore(&params::ACTIVATION);
+    }
+    let channels_last = windows::is_channels_last(fields);
+    let geometry = params::geometry(fields)?;
     let order = axis_order(geometry.axes.len() + 2, channels_last);
     let x = |name| fields.tensor(name, geometry.x_shape(), &order);
     let w = |name| fields.tensor(name, geometry.w_shape(), &order);
@@ -86,12 +74,12 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
         Direction::BackwardData => (vec![y("dy"), w("w")], x("dx")),
         Direction::BackwardFilter => (vec![x("x"), y("dy")], w("dw")),
     };
-    if bias == "true" && direction == Direction::Forward {
+    if fields.is_on(&params::BIAS) {
         inputs.push(fields.tensor("bias", vec![geometry.filters], &[0]));
     }
     let inputs: Vec<Tensor> = inputs.into_iter().collect::<Option<_>>()?;
     let math = fields.math.for_inputs(inputs[0].layout.dtype);
-    let activation = if direction == Direction::Forward { activation::read(activation) } else { Activation::None };
+    let activation = activation::read(fields, &params::ACTIVATION);
     Some(Box::new(Conv { geometry, direction, channels_last, activation, math, inputs, output: output? }))
 }
 
@@ -104,23 +92,8 @@ impl Operation for Conv {
         std::slice::from_ref(&self.output)
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        let has_bias = self.inputs.len() > 2;
-        let layout = LAYOUTS[usize::from(self.channels_last)];
-        vec![
-            layout,
-            DIRECTION_NAMES[self.direction as usize],
-            Switch::BOOLEAN[usize::from(has_bias)],
-            activation::word(self.activation),
-        ]
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        parameters::write(&self.geometry)
     }
 
     fn multiply_adds(&self) -> u128 {

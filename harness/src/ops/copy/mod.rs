@@ -1,5 +1,6 @@
 //! `y = x`, by way of host memory, pinned memory, the device or another GPU.
 
+mod params;
 mod reference;
 mod relay;
 mod route;
@@ -11,9 +12,8 @@ use oracle::{DType, Input, Oracle};
 
 use self::reference::Identity;
 use self::route::{Place, Route};
-use super::{Fields, OpKind, Operation, Switch, direct};
+use super::{Fields, OpKind, Operation, direct};
 use crate::provider::{Family, Math, Provider, Tensor};
-use crate::yaml::Plain;
 
 /// The driver's copy of an element takes the emulator about as long as this many multiply-adds, and the kernel's this.
 const DRIVER_COST: u128 = 2;
@@ -21,14 +21,10 @@ const KERNEL_COST: u128 = 16;
 
 pub(super) static KIND: OpKind = OpKind {
     name: "copy",
+    about: "`y = x`, by way of host memory, pinned memory, the device or another GPU.",
     dtypes: &DType::ALL,
     tensor_dtypes: &DType::ALL,
-    parameters: &[("input", None)],
-    switches: &[
-        Switch { name: "from", words: &Place::WORDS, in_every_id: false },
-        Switch { name: "to", words: &Place::WORDS, in_every_id: false },
-        Switch { name: "peer_access", words: Switch::BOOLEAN, in_every_id: false },
-    ],
+    keys: params::KEYS,
     tensors: &["x", "y"],
     algorithms: direct::algorithms,
     default_algorithms: direct::DEFAULT,
@@ -42,7 +38,7 @@ struct Transfer {
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let (shape, at) = fields.shape("input")?;
+    let (shape, at) = fields.shape(&params::INPUT)?;
     if !(1..=strided::MOST_AXES).contains(&shape.len()) {
         return fields.errors.fail(at, format!("`input` is a shape of 1 to {} sizes", strided::MOST_AXES));
     }
@@ -55,8 +51,11 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
             format!("`x` is {source} and `y` is {target}, but a copy converts only among f64, f32, f16 and bf16");
         return fields.errors.fail(fields.layers.get("tensors").map_or(at, |node| &node.at), message);
     }
-    let &[from, to, peer_access] = fields.switches else { unreachable!("the kind has three switches") };
-    let route = Route::new(Place::named(from), Place::named(to), peer_access == "true");
+    let [from, to] = [params::FROM, params::TO].map(|key| fields.choice(&key, Place::ALL));
+    if ![from, to].contains(&Place::Peer) {
+        fields.ignore(&params::PEER_ACCESS);
+    }
+    let route = Route { from, to, peer_access: fields.is_on(&params::PEER_ACCESS) };
     Some(Box::new(Transfer { route, x, y }))
 }
 
@@ -78,16 +77,8 @@ impl Operation for Transfer {
         std::slice::from_ref(&self.y)
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        vec![self.route.from.word(), self.route.to.word(), Switch::BOOLEAN[usize::from(self.route.peer_access)]]
-    }
-
     fn math(&self) -> Math {
         Math::Strict
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        vec![("input", self.x.layout.shape.clone().into())]
     }
 
     fn multiply_adds(&self) -> u128 {

@@ -10,16 +10,7 @@ pub(super) enum Place {
 }
 
 impl Place {
-    const ALL: [Self; 4] = [Self::Device, Self::Host, Self::Pinned, Self::Peer];
-    pub(super) const WORDS: [&str; 4] = ["device", "host", "pinned", "peer"];
-
-    pub(super) fn named(word: &str) -> Self {
-        Self::ALL.into_iter().find(|place| place.word() == word).unwrap_or(Self::Device)
-    }
-
-    pub(super) fn word(self) -> &'static str {
-        Self::WORDS[self as usize]
-    }
+    pub(super) const ALL: [Self; 4] = [Self::Device, Self::Host, Self::Pinned, Self::Peer];
 }
 
 #[derive(Clone, Copy)]
@@ -30,10 +21,6 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn new(from: Place, to: Place, peer_access: bool) -> Self {
-        Self { from, to, peer_access: peer_access && [from, to].contains(&Place::Peer) }
-    }
-
     pub(super) fn has(self, place: Place) -> bool {
         self.from == place || self.to == place
     }
@@ -78,7 +65,7 @@ mod tests {
 
     #[test]
     fn the_link_to_the_peer_is_crossed_only_in_the_direction_that_was_asked_for() {
-        let stops = |from, to| Route::new(from, to, false).stops();
+        let stops = |from, to| Route { from, to, peer_access: false }.stops();
         assert_eq!(stops(Device, Peer), [Peer, Pinned]);
         assert_eq!(stops(Peer, Device), [Pinned, Peer]);
         assert_eq!(stops(Host, Peer), [Host, Device, Peer, Pinned]);

@@ -1,5 +1,6 @@
 //! The loss of each row of logits against its class: `loss[i] = log Σ exp(logits[i]) − logits[i, labels[i]]`.
 
+mod params;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,6 @@ use super::direct::{self, Kernel, image};
 use super::{Fields, OpKind, Operation};
 use crate::provider::kernel::Image;
 use crate::provider::{Family, Math, Provider, Tensor};
-use crate::yaml::Plain;
 
 static IMAGE: Image = image!("cross_entropy_direct");
 /// The threads that share a row.
@@ -23,10 +23,10 @@ const LOGIT_COST: u128 = 8;
 
 pub(super) static KIND: OpKind = OpKind {
     name: "cross_entropy",
+    about: "`loss[i] = log Σ exp(logits[i]) − logits[i, labels[i]]`.",
     dtypes: direct::FLOATS,
     tensor_dtypes: direct::FLOATS,
-    parameters: &[("batch", None), ("classes", None)],
-    switches: &[],
+    keys: params::KEYS,
     tensors: &["logits", "labels", "loss"],
     algorithms: direct::algorithms,
     default_algorithms: direct::DEFAULT,
@@ -42,14 +42,13 @@ struct CrossEntropy {
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let [batch, classes] = ["batch", "classes"].map(|key| fields.required_size(key));
+    let [batch, classes] = [params::BATCH, params::CLASSES].map(|key| fields.size(&key));
     let (batch, classes) = (batch?, classes?);
     let logits = fields.tensor("logits", vec![batch, classes], &[0, 1]);
     let labels = fields.indices("labels", batch);
     let (loss, logits, labels) = (fields.tensor("loss", vec![batch], &[0])?, logits?, labels?);
     let dtype = logits.layout.dtype;
-    // Nothing is multiplied, so TF32 means nothing.
-    let math = if fields.math == Math::Tf32 { Math::Strict } else { fields.math.for_inputs(dtype) };
+    let math = fields.math_without_products(dtype);
     Some(Box::new(CrossEntropy {
         loss: Loss { batch, classes, dtype },
         math,
@@ -67,16 +66,8 @@ impl Operation for CrossEntropy {
         &self.outputs
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        Vec::new()
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        vec![("batch", self.loss.batch.into()), ("classes", self.loss.classes.into())]
     }
 
     fn multiply_adds(&self) -> u128 {

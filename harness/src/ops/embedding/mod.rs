@@ -1,5 +1,6 @@
 //! Rows of a table, looked up by index: `y[i] = table[indices[i]]`.
 
+mod params;
 mod reference;
 
 use std::sync::Arc;
@@ -11,7 +12,6 @@ use super::direct::{self, Kernel, image};
 use super::{Fields, OpKind, Operation};
 use crate::provider::kernel::Image;
 use crate::provider::{Family, Math, Provider, Tensor};
-use crate::yaml::Plain;
 
 static IMAGE: Image = image!("embedding_direct");
 /// Finding and moving an element takes about as long as this many multiply-adds.
@@ -19,10 +19,10 @@ const ELEMENT_COST: u128 = 8;
 
 pub(super) static KIND: OpKind = OpKind {
     name: "embedding",
+    about: "`y[i] = table[indices[i]]`.",
     dtypes: direct::FLOATS,
     tensor_dtypes: direct::FLOATS,
-    parameters: &[("rows", None), ("width", None), ("count", None)],
-    switches: &[],
+    keys: params::KEYS,
     tensors: &["table", "indices", "y"],
     algorithms: direct::algorithms,
     default_algorithms: direct::DEFAULT,
@@ -37,7 +37,7 @@ struct Embedding {
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let [rows, width, count] = ["rows", "width", "count"].map(|key| fields.required_size(key));
+    let [rows, width, count] = [params::ROWS, params::WIDTH, params::COUNT].map(|key| fields.size(&key));
     let (rows, width, count) = (rows?, width?, count?);
     let table = fields.tensor("table", vec![rows, width], &[0, 1]);
     let indices = fields.indices("indices", count);
@@ -55,17 +55,8 @@ impl Operation for Embedding {
         &self.outputs
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        Vec::new()
-    }
-
     fn math(&self) -> Math {
         Math::Strict
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        let Lookup { rows, width, count, .. } = self.lookup;
-        vec![("rows", rows.into()), ("width", width.into()), ("count", count.into())]
     }
 
     fn multiply_adds(&self) -> u128 {

@@ -2,6 +2,7 @@
 
 mod cublas;
 mod kernel;
+mod params;
 mod reference;
 mod shape;
 mod unfolding;
@@ -11,24 +12,20 @@ use std::sync::Arc;
 use oracle::{Activation, DType, Input, Oracle};
 
 use self::shape::Shape;
-use super::{Fields, OpKind, Operation, Switch, activation, product_kernels};
+use super::shared::activation;
+use super::values::Value;
+use super::{Fields, Key, OpKind, Operation, product_kernels};
 use crate::provider::kernel::Kernels;
 use crate::provider::{Algorithm, Family, Math, Provider, Selector, Tensor};
-use crate::yaml::Plain;
 
 const SCALES: [&str; 3] = ["scale_a", "scale_b", "scale_d"];
 
 pub(super) static KIND: OpKind = OpKind {
     name: "matmul",
+    about: "`d = activation(alpha·op(a)·op(b) + beta·c + bias)`, row-major.",
     dtypes: &[DType::F64, DType::F32, DType::F16, DType::BF16, DType::I8, DType::E4M3, DType::E5M2],
     tensor_dtypes: &DType::ALL,
-    parameters: &[("m", None), ("n", None), ("k", None), ("batch", Some(1)), ("alpha", Some(1)), ("beta", Some(0))],
-    switches: &[
-        Switch { name: "transpose_a", words: Switch::BOOLEAN, in_every_id: false },
-        Switch { name: "transpose_b", words: Switch::BOOLEAN, in_every_id: false },
-        Switch { name: "bias", words: Switch::BOOLEAN, in_every_id: false },
-        activation::SWITCH,
-    ],
+    keys: params::KEYS,
     tensors: &["a", "b", "c", "bias", "d", "scale_a", "scale_b", "scale_d"],
     algorithms,
     default_algorithms: &["kernel/direct", "cublaslt/heuristic"],
@@ -70,19 +67,15 @@ fn is_fp8(dtype: DType) -> bool {
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let &[transpose_a, transpose_b, bias, activation] = fields.switches else {
-        unreachable!("the kind has four switches")
-    };
-    let size = |key| fields.size(fields.layers.require(key, fields.errors)?, 1);
-    let (m, n, k) = (size("m"), size("n"), size("k"));
-    let batch = fields.layers.get("batch").map(|node| fields.size(node, 1));
+    let [m, n, k] = [params::M, params::N, params::K].map(|key| fields.size(&key));
+    let batch = if fields.node(&params::BATCH).is_some() { Some(fields.size(&params::BATCH)?) } else { None };
     let shape = Shape {
         m: m?,
         n: n?,
         k: k?,
-        batch: batch.map_or(Some(None), |batch| batch.map(Some))?,
-        transpose_a: transpose_a == "true",
-        transpose_b: transpose_b == "true",
+        batch,
+        transpose_a: fields.is_on(&params::TRANSPOSE_A),
+        transpose_b: fields.is_on(&params::TRANSPOSE_B),
     };
     let tensor = |name, shape: Vec<usize>, dtype| {
         fields.tensor_of(dtype, name, shape.clone(), &(0..shape.len()).collect::<Vec<_>>())
@@ -91,14 +84,14 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
     let output = tensor("d", shape.d_shape(), if fields.dtype == DType::I8 { DType::I32 } else { fields.dtype });
     let (a, b, output) = (a?, b?, output?);
     let (operands, result) = (a.layout.dtype, output.layout.dtype);
-    let (alpha, beta) = scalar(fields, "alpha", 1.0, operands).zip(scalar(fields, "beta", 0.0, operands))?;
+    let (alpha, beta) = scalar(fields, &params::ALPHA, operands).zip(scalar(fields, &params::BETA, operands))?;
 
     // No library keeps an addend in 8 bits.
     let addend = if is_fp8(result) { DType::BF16 } else { result };
     let is_scaled = is_fp8(operands) || is_fp8(b.layout.dtype);
     let mut inputs = vec![Some(a), Some(b)];
     inputs.extend((beta != 0.0).then(|| tensor("c", shape.d_shape(), addend)));
-    inputs.extend((bias == "true").then(|| tensor("bias", vec![shape.n], addend)));
+    inputs.extend(fields.is_on(&params::BIAS).then(|| tensor("bias", vec![shape.n], addend)));
     inputs.extend(SCALES.into_iter().filter(|_| is_scaled).map(|name| tensor(name, vec![1], DType::F32)));
     let inputs: Vec<Tensor> = inputs.into_iter().collect::<Option<_>>()?;
     check_dtypes(fields, &inputs, &output)?;
@@ -106,7 +99,7 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
         shape,
         alpha,
         beta,
-        activation: activation::read(activation),
+        activation: activation::read(fields, &params::ACTIVATION),
         math: fields.math.for_inputs(operands),
         scales_output: is_scaled && (is_fp8(result) || fields.is_given("scale_d")),
         inputs,
@@ -115,14 +108,18 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
 }
 
 /// Alpha or beta, rounded to the type in which a device gets it.
-fn scalar(fields: &Fields, key: &str, default: f64, operands: DType) -> Option<f64> {
-    let Some(node) = fields.layers.get(key) else { return Some(default) };
-    let value = match operands {
-        DType::I8 => node.integer(i32::MIN..=i32::MAX, fields.scope, fields.errors)?.into(),
-        DType::F64 => node.float(fields.scope, fields.errors)?,
-        _ => DType::F32.round(node.float(fields.scope, fields.errors)?),
+fn scalar(fields: &Fields, key: &Key, operands: DType) -> Option<f64> {
+    let value = match (fields.node(key), operands) {
+        (None, _) => key.default.number()?.into(),
+        (Some(node), DType::I8) => node.integer(i32::MIN..=i32::MAX, fields.scope, fields.errors)?.into(),
+        (Some(node), DType::F64) => node.float(fields.scope, fields.errors)?,
+        (Some(node), _) => DType::F32.round(node.float(fields.scope, fields.errors)?),
     };
-    if value.is_finite() { Some(value) } else { fields.errors.fail(&node.at, format!("`{key}` must be finite")) }
+    if !value.is_finite() {
+        return fields.errors.fail(fields.at(key.name), format!("`{}` must be finite", key.name));
+    }
+    fields.keep(key, Value::Number(value));
+    Some(value)
 }
 
 /// Integers and floats do not mix, and scales are f32.
@@ -139,7 +136,7 @@ fn check_dtypes(fields: &Fields, inputs: &[Tensor], output: &Tensor) -> Option<(
         };
         Some(format!("`{name}` is {}, but must be {}", layout.dtype, wanted?))
     });
-    let at = fields.layers.get("tensors").map_or(fields.layers.at(), |node| &node.at);
+    let at = fields.at("tensors");
     wrong.map_or(Some(()), |message| fields.errors.fail(at, message))
 }
 
@@ -152,26 +149,8 @@ impl Operation for Matmul {
         std::slice::from_ref(&self.output)
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        let booleans = [self.shape.transpose_a, self.shape.transpose_b, self.input("bias").is_some()];
-        booleans
-            .map(|on| Switch::BOOLEAN[usize::from(on)])
-            .into_iter()
-            .chain([activation::word(self.activation)])
-            .collect()
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        let Shape { m, n, k, batch, .. } = self.shape;
-        let sizes = [("m", m), ("n", n), ("k", k)].into_iter().chain(batch.map(|batch| ("batch", batch)));
-        sizes
-            .map(|(key, size)| (key, size.into()))
-            .chain([("alpha", self.alpha.into()), ("beta", self.beta.into())])
-            .collect()
     }
 
     fn multiply_adds(&self) -> u128 {

@@ -6,6 +6,7 @@ mod data;
 mod geometry;
 mod kernel;
 mod parameters;
+mod params;
 mod reference;
 mod role;
 #[cfg(test)]
@@ -18,20 +19,15 @@ use oracle::{Input, Oracle, Source};
 use self::geometry::{Geometry, Kind};
 use self::reference::Normalization;
 use self::role::Role;
-use super::{OpKind, Operation, Switch, direct};
+use super::{OpKind, Operation, direct};
 use crate::provider::{Algorithm, Family, Math, Provider, Selector, Tensor};
-use crate::yaml::Plain;
-
-const DIRECTION: Switch = Switch { name: "direction", words: &["forward", "backward"], in_every_id: true };
-const LAYOUT: Switch = Switch { name: "layout", words: &["nchw", "nhwc"], in_every_id: false };
-const TRAINING: Switch = Switch { name: "training", words: Switch::BOOLEAN, in_every_id: false };
 
 const LAYER_NORM: OpKind = OpKind {
     name: "layer_norm",
+    about: "Normalizes the last axes of `x` by their mean and variance, and applies `scale` and `bias`.",
     dtypes: direct::FLOATS,
     tensor_dtypes: direct::FLOATS,
-    parameters: &[("input", None), ("axis", Some(-1)), ("epsilon", None), ("outputs", None)],
-    switches: &[DIRECTION],
+    keys: params::OF_ROWS,
     tensors: &["x", "scale", "bias", "mean", "variance", "y", "dy", "dx", "dscale", "dbias"],
     algorithms: direct::algorithms_with_cudnn,
     default_algorithms: &["kernel/direct", "cudnn/heuristic"],
@@ -42,6 +38,7 @@ pub(super) static LAYER: OpKind = LAYER_NORM;
 
 pub(super) static RMS: OpKind = OpKind {
     name: "rms_norm",
+    about: "Divides the last axes of `x` by their root mean square, and applies `scale`.",
     tensors: &["x", "scale", "variance", "y", "dy", "dx", "dscale"],
     build: |fields| Some(Box::new(parameters::read(Kind::Rms, fields)?)),
     ..LAYER_NORM
@@ -49,8 +46,8 @@ pub(super) static RMS: OpKind = OpKind {
 
 pub(super) static BATCH: OpKind = OpKind {
     name: "batch_norm",
-    parameters: &[("input", None), ("epsilon", None), ("outputs", None)],
-    switches: &[DIRECTION, LAYOUT, TRAINING],
+    about: "Normalizes each channel of `x` by its mean and variance, and applies `scale` and `bias`.",
+    keys: params::OF_BATCHES,
     algorithms: || {
         let legacy = Algorithm { family: Family::CudnnLegacy, selector: Selector::Heuristic };
         [direct::algorithms_with_cudnn(), vec![legacy]].concat()
@@ -91,21 +88,8 @@ impl Operation for Norm {
         &self.outputs
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        let word = |switch: Switch, is_second: bool| switch.words[usize::from(is_second)];
-        let mut words = vec![word(DIRECTION, self.formula.backward)];
-        if self.geometry().kind == Kind::Batch {
-            words.extend([word(LAYOUT, self.channels_last), word(TRAINING, self.formula.training)]);
-        }
-        words
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        parameters::write(&self.formula)
     }
 
     fn multiply_adds(&self) -> u128 {

@@ -1,23 +1,29 @@
-//! A normalization, from and to a case file.
+//! A normalization, from a case file.
 
 use oracle::{DType, Precision};
 
 use super::geometry::{Extent, Geometry, Kind};
 use super::kernel::MOST_AXES;
+use super::params::{AXIS, DIRECTION, EPSILON, INPUT, LAYOUT, OUTPUTS, TRAINING};
 use super::reference::Normalization;
 use super::{Norm, Role};
 use crate::ops::Fields;
+use crate::ops::shared::{self, windows};
+use crate::ops::values::Value;
 use crate::provider::{Math, Tensor};
-use crate::yaml::{Node, Plain};
+use crate::yaml::Node;
 
 pub(super) fn read(kind: Kind, fields: &Fields) -> Option<Norm> {
-    let is = |word| fields.switches.contains(&word);
-    let (backward, training) = (is("backward"), kind != Kind::Batch || is("true"));
-    let (geometry, epsilon) = (geometry(kind, fields), fields.layers.get("epsilon").map(|node| epsilon(fields, node)));
+    let (backward, training) =
+        (shared::is_backward(fields, &DIRECTION), kind != Kind::Batch || fields.is_on(&TRAINING));
+    let (geometry, epsilon) = (geometry(kind, fields), fields.node(&EPSILON).map(|node| epsilon(fields, node)));
     let outputs = outputs(kind, fields, Role::outputs(kind, backward, training));
     let (geometry, outputs, inputs) = (geometry?, outputs?, Role::inputs(kind, backward, training));
 
-    let channels_last = is("nhwc") && geometry.input.len() > 2;
+    if geometry.input.len() <= 2 {
+        fields.ignore(&LAYOUT);
+    }
+    let channels_last = windows::is_channels_last(fields);
     let tensor = |role: Role, dtype: DType| {
         let shape = geometry.shape(role.extent());
         let mut order: Vec<usize> = (0..shape.len()).collect();
@@ -38,8 +44,9 @@ pub(super) fn read(kind: Kind, fields: &Fields) -> Option<Norm> {
     };
     let (input_tensors, output_tensors) = tensors(&inputs).zip(tensors(&outputs))?;
     let epsilon = epsilon.unwrap_or(Some(if kind == Kind::Rms { 2.0 * sums.unit_roundoff() } else { 1e-5 }))?;
-    // No product is worth a tensor core, so TF32 means nothing.
-    let math = if fields.math == Math::Tf32 { Math::Strict } else { fields.math.for_inputs(dtype) };
+    fields.keep(&EPSILON, Value::Number(epsilon));
+    fields.keep(&OUTPUTS, outputs.iter().map(|role| Value::Word(role.name())).collect());
+    let math = fields.math_without_products(dtype);
     let formula = Normalization {
         geometry,
         epsilon,
@@ -56,22 +63,18 @@ pub(super) fn read(kind: Kind, fields: &Fields) -> Option<Norm> {
 }
 
 fn geometry(kind: Kind, fields: &Fields) -> Option<Geometry> {
-    let (input, at) = fields.shape("input")?;
+    let (input, at) = fields.shape(&INPUT)?;
     let rank = input.len();
-    let axis = match (kind, fields.layers.get("axis")) {
-        (Kind::Batch, _) if (2..=5).contains(&rank) => 2,
-        (Kind::Batch, _) => {
+    let axis = match kind {
+        Kind::Batch if (2..=5).contains(&rank) => 2,
+        Kind::Batch => {
             let message = format!("`input` is [N, C] and up to 3 spatial sizes, but this has {rank} in all");
             return fields.errors.fail(at, message);
         }
         _ if !(1..=MOST_AXES).contains(&rank) => {
             return fields.errors.fail(at, format!("`input` has 1 to {MOST_AXES} sizes, but this has {rank}"));
         }
-        (_, None) => rank - 1,
-        (_, Some(node)) => {
-            let rank = rank as isize;
-            node.integer(-rank..=rank - 1, fields.scope, fields.errors)?.rem_euclid(rank) as usize
-        }
+        _ => fields.axis(&AXIS, rank)?,
     };
     Some(Geometry { kind, input, axis })
 }
@@ -86,7 +89,7 @@ fn outputs(kind: Kind, fields: &Fields, all: Vec<Role>) -> Option<Vec<Role>> {
     let among = |nodes: &[Node]| -> Vec<Role> {
         all.iter().copied().filter(|role| nodes.iter().any(|node| is_word(node, role.name()))).collect()
     };
-    let Some(node) = fields.layers.get("outputs") else {
+    let Some(node) = fields.node(&OUTPUTS) else {
         return Some(custom_arguments(fields).map(among).filter(|given| !given.is_empty()).unwrap_or(all));
     };
     let names = |roles: &[Role]| roles.iter().map(|role| role.name()).collect::<Vec<_>>();
@@ -108,13 +111,4 @@ fn custom_arguments<'a>(fields: &Fields<'a>) -> Option<&'a [Node]> {
 
 fn is_word(node: &Node, word: &str) -> bool {
     node.as_scalar().is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
-}
-
-pub(super) fn write(formula: &Normalization) -> Vec<(&'static str, Plain)> {
-    let Geometry { kind, input, axis } = &formula.geometry;
-    let mut entries = vec![("input", input.clone().into())];
-    entries.extend((*kind != Kind::Batch).then(|| ("axis", (*axis).into())));
-    entries.push(("epsilon", formula.epsilon.into()));
-    entries.push(("outputs", formula.outputs.iter().map(|role| role.name()).collect()));
-    entries
 }

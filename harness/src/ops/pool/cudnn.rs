@@ -8,7 +8,7 @@ use oracle::{DType, Layout, Precision};
 
 use super::geometry::outputs_of;
 use super::{Mode, Pool};
-use crate::ops::conv::{Axis, spatial};
+use crate::ops::shared::windows::{self, Axis};
 use crate::provider::cudnn::{GraphProblem, GraphProvider, LegacyProblem, SingleCall, declined, not_executed};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{self, Choice, Error, Math, Plan, Platform, Pointers, Provider, Queue, Result, Selector, Tensor};
@@ -74,7 +74,7 @@ impl Pool {
     /// A packed tensor with the shape of `y`.
     fn scratch(&self, name: &'static str, dtype: DType) -> Tensor {
         let shape = self.pooling.geometry.y_shape();
-        let order = spatial::axis_order(shape.len(), self.has_channels_last());
+        let order = windows::axis_order(shape.len(), self.has_channels_last());
         Tensor { name, layout: Layout::packed(dtype, shape, &order) }
     }
 
@@ -85,7 +85,7 @@ impl Pool {
     /// Whether it is a call that frameworks make: one dtype, one layout, and padding of at most half a window.
     fn is_ordinary(&self) -> bool {
         let (axes, dtype) = (&self.pooling.geometry.axes, self.inputs[0].layout.dtype);
-        let order = spatial::axis_order(axes.len() + 2, self.channels_last);
+        let order = windows::axis_order(axes.len() + 2, self.channels_last);
         self.inputs.iter().chain(&self.outputs).all(|it| it.layout.dtype == dtype && it.is_ordinary_in(&order))
             && axes.iter().all(|axis| axis.pad_before == axis.pad_after && axis.pad_before <= axis.filter / 2)
     }

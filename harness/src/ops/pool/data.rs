@@ -7,7 +7,7 @@ use oracle::{DType, Design, Pattern, Source};
 use super::Mode;
 use super::geometry::Geometry;
 use super::reference::{Pooling, X};
-use crate::ops::conv::Axis;
+use crate::ops::shared::windows::Axis;
 
 const RISING: Design = Design::exact("negative and rising");
 const FALLING: Design = Design::exact("negative and falling");

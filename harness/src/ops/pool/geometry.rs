@@ -1,10 +1,10 @@
-//! The sizes of a pooling, from and to a case file, and which elements each window holds.
+//! The sizes of a pooling, from a case file, and which elements each window holds.
 
 use std::ops::Range;
 
+use super::params::{STRIDE, WINDOW};
 use crate::ops::Fields;
-use crate::ops::conv::{Axis, spatial};
-use crate::yaml::Plain;
+use crate::ops::shared::windows::{self, Axis};
 
 /// An axis's `filter` is the window, and its dilation is 1.
 #[derive(Clone, Debug)]
@@ -16,41 +16,29 @@ pub(super) struct Geometry {
 
 impl Geometry {
     pub(super) fn read(fields: &Fields) -> Option<Self> {
-        let input = spatial::input(fields);
+        let input = windows::image(fields);
         let rank = input.as_ref().map(|shape| shape.len() - 2);
-        let node = fields.layers.require("window", fields.errors);
-        let windows = spatial::sizes(fields, "window", rank);
-        let strides = if fields.layers.get("stride").is_some() {
-            spatial::sizes(fields, "stride", rank)
-        } else {
-            windows.clone()
-        };
-        let paddings = spatial::paddings(fields, rank);
+        let node = fields.layers.require(WINDOW.name, fields.errors);
+        let sizes = windows::sizes(fields, &WINDOW, rank);
+        let strides =
+            if fields.node(&STRIDE).is_some() { windows::sizes(fields, &STRIDE, rank) } else { sizes.clone() };
+        let paddings = windows::paddings(fields, rank);
 
-        let (input, node, windows, strides, paddings) = (input?, node?, windows?, strides?, paddings?);
+        let (input, node, sizes, strides, paddings) = (input?, node?, sizes?, strides?, paddings?);
+        fields.keep(&STRIDE, strides.iter().copied().collect());
         let axis = |index: usize| Axis {
             input: input[2 + index],
-            filter: windows[index],
+            filter: sizes[index],
             stride: strides[index],
             dilation: 1,
             pad_before: paddings[index].0,
             pad_after: paddings[index].1,
         };
         let axes: Vec<Axis> = (0..rank?).map(axis).collect();
-        if let Some(message) = spatial::misfit(&axes, "window") {
+        if let Some(message) = windows::misfit(&axes, "window") {
             return fields.errors.fail(&node.at, message);
         }
         Some(Self { batch: input[0], channels: input[1], axes })
-    }
-
-    pub(super) fn write(&self) -> Vec<(&'static str, Plain)> {
-        let each = |part: fn(&Axis) -> Plain| self.axes.iter().map(part).collect();
-        vec![
-            ("input", self.x_shape().into()),
-            ("window", each(|axis| axis.filter.into())),
-            ("padding", each(spatial::write_padding)),
-            ("stride", each(|axis| axis.stride.into())),
-        ]
     }
 
     pub(super) fn x_shape(&self) -> Vec<usize> {

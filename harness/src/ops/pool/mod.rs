@@ -4,6 +4,7 @@ mod bound;
 mod cudnn;
 mod data;
 mod geometry;
+mod params;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -15,16 +16,13 @@ use oracle::{DType, Formula, Input, Oracle, Source};
 
 use self::geometry::Geometry;
 use self::reference::Pooling;
-use super::conv::{Axis, spatial};
 use super::direct::{self, Kernel, image};
-use super::{Fields, OpKind, Operation, Switch};
+use super::shared::windows::{Axis, axis_order, is_channels_last};
+use super::{Fields, OpKind, Operation, shared};
 use crate::provider::kernel::Image;
 use crate::provider::{Algorithm, Family, Math, Provider, Selector, Tensor};
-use crate::yaml::Plain;
 
 static IMAGE: Image = image!("pool_direct");
-const DIRECTIONS: [&str; 2] = ["forward", "backward"];
-const MODES: [&str; 2] = ["max", "average"];
 /// Finding an element's windows takes about as long as reading this many of their elements.
 const THREAD_COST: u128 = 8;
 /// What the limit on an emulated problem allows for.
@@ -32,21 +30,17 @@ const USUAL_DATA_SETS: usize = 4;
 
 pub(super) static KIND: OpKind = OpKind {
     name: "pool",
+    about: "The maximum or the average of each window, and its gradient.",
     dtypes: direct::FLOATS,
     tensor_dtypes: direct::FLOATS,
-    parameters: &[("input", None), ("window", None), ("padding", Some(0)), ("stride", None)],
-    switches: &[
-        spatial::LAYOUT,
-        Switch { name: "direction", words: &DIRECTIONS, in_every_id: true },
-        Switch { name: "mode", words: &MODES, in_every_id: false },
-    ],
+    keys: params::KEYS,
     tensors: &["x", "y", "dy", "dx"],
     algorithms,
     default_algorithms: &["kernel/direct", "cudnn/heuristic"],
     build,
 };
 
-/// In the order of `MODES`, and as `kernels/pool_direct.cu` numbers them.
+/// As `kernels/pool_direct.cu` numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mode {
     Max,
@@ -68,19 +62,17 @@ fn algorithms() -> Vec<Algorithm> {
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let &[layout, direction, mode] = fields.switches else { unreachable!("the kind has three switches") };
-    let (channels_last, backward) = (layout == "nhwc", direction == "backward");
-    let mode = if mode == "max" { Mode::Max } else { Mode::Average };
+    let (channels_last, backward) = (is_channels_last(fields), shared::is_backward(fields, &params::DIRECTION));
+    let mode = fields.choice(&params::MODE, [Mode::Max, Mode::Average]);
     let geometry = Geometry::read(fields)?;
-    let order = spatial::axis_order(geometry.axes.len() + 2, channels_last);
+    let order = axis_order(geometry.axes.len() + 2, channels_last);
     let x = |name| fields.tensor(name, geometry.x_shape(), &order);
     let y = |name| fields.tensor(name, geometry.y_shape(), &order);
     let (inputs, output) = if backward { (vec![x("x"), y("dy")], x("dx")) } else { (vec![x("x")], y("y")) };
     let (inputs, output) = (inputs.into_iter().collect::<Option<Vec<_>>>()?, output?);
     let dtypes = [&inputs[0], inputs.last()?, &output].map(|tensor| tensor.layout.dtype);
-    // Nothing is multiplied, so TF32 means nothing, and a maximum has no sum to keep in 16 bits.
-    let is_strict = fields.math == Math::Tf32 || (mode == Mode::Max && !backward);
-    let math = if is_strict { Math::Strict } else { fields.math.for_inputs(dtypes[0]) };
+    // A maximum has no sum to keep in 16 bits.
+    let math = if mode == Mode::Max && !backward { Math::Strict } else { fields.math_without_products(dtypes[0]) };
     let pooling = Pooling { geometry, mode, backward, dtypes, has_given_terms: false };
     Some(Box::new(Pool { pooling, channels_last, math, inputs, outputs: [output] }))
 }
@@ -100,7 +92,7 @@ impl Pool {
             words.extend([&[layout.dtype as usize], planes, &[0; 3][spatial.len()..], spatial].concat());
         }
         let sums = if inputs[0].layout.dtype == DType::F64 { DType::F64 } else { DType::F32 };
-        let entry = format!("{}_{}_{sums}", IMAGE.name, DIRECTIONS[usize::from(*backward)]);
+        let entry = format!("{}_{}_{sums}", IMAGE.name, if *backward { "backward" } else { "forward" });
         Kernel { image: &IMAGE, entry, threads, inputs, outputs, words }
     }
 }
@@ -114,17 +106,8 @@ impl Operation for Pool {
         &self.outputs
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        let Pooling { mode, backward, .. } = self.pooling;
-        vec![spatial::LAYOUTS[usize::from(self.channels_last)], DIRECTIONS[usize::from(backward)], MODES[mode as usize]]
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        self.pooling.geometry.write()
     }
 
     fn multiply_adds(&self) -> u128 {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::geometry::{Geometry, outputs_of};
 use super::{Mode, bound, data};
-use crate::ops::conv::Axis;
+use crate::ops::shared::windows::Axis;
 
 pub(super) const X: usize = 0;
 pub(super) const DY: usize = 1;

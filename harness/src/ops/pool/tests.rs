@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use super::Mode;
 use super::geometry::Geometry;
 use super::reference::{DY, Pooling, X};
-use crate::ops::conv::Axis;
+use crate::ops::shared::windows::Axis;
 
 const GENERATED: [Source; 2] = [Source::Generated, Source::Generated];
 

@@ -5,7 +5,7 @@ use std::ops::{Add, Range};
 use rayon::prelude::*;
 
 use super::geometry::{Geometry, inputs_of, outputs_of};
-use crate::ops::conv::Axis;
+use crate::ops::shared::windows::Axis;
 
 /// Elements that one thread takes at a time.
 const PIECE: usize = 1 << 13;

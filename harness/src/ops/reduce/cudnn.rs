@@ -9,7 +9,7 @@ use oracle::{DType, Precision};
 
 use super::Reduce;
 use crate::ops::Fields;
-use crate::ops::softmax::axes::{self, Axis};
+use crate::ops::shared::axes::{self, Axis};
 use crate::provider::cudnn::{GraphProblem, LegacyProblem, data_type, declined, not_executed};
 use crate::provider::{Choice, Error, Math, Plan, Platform, Pointers, Queue, Result};
 use crate::yaml::Errors;

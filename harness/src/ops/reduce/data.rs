@@ -4,7 +4,7 @@ use gpu::cudnn::Reduction;
 use oracle::{DType, Design, Pattern, Precision, Source};
 
 use super::reference::Function;
-use crate::ops::softmax::rows::{Rows, Spike};
+use crate::ops::shared::rows::{Rows, Spike};
 
 const SMALL: Design = Design::exact("small integers that cancel");
 const SMALL_AGAIN: Design = Design::exact("small integers that cancel in other pairs");

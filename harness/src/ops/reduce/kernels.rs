@@ -5,7 +5,7 @@ use oracle::{DType, Layout, Precision};
 
 use super::Reduce;
 use crate::ops::direct::{self, image};
-use crate::ops::softmax::axes;
+use crate::ops::shared::axes;
 use crate::provider::kernel::{Arg, Image, KernelCall, Kernels};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{self, Candidate, Plan, Pointers, Provider, Request, Selector, Session, Tensor};

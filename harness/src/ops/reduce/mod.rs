@@ -3,8 +3,8 @@
 mod cudnn;
 mod data;
 mod kernels;
+mod params;
 mod reference;
-pub(super) mod sums;
 #[cfg(test)]
 mod tests;
 mod unordered;
@@ -15,18 +15,15 @@ use gpu::cudnn::Reduction;
 use oracle::{DType, Input, Oracle};
 
 use self::reference::Function;
-use self::sums::Signs;
 use self::unordered::Unordered;
-use super::softmax::axes::{self, Axis};
-use super::softmax::rows::Shape;
-use super::softmax::{self, DIRECTION};
-use super::{Fields, OpKind, Operation, Switch, direct};
+use super::shared::axes::{self, Axis};
+use super::shared::rows::Shape;
+use super::shared::sums::Signs;
+use super::{Fields, OpKind, Operation, direct, shared};
 use crate::provider::cudnn::{GraphProvider, SingleCall};
 use crate::provider::{Algorithm, Family, Math, Provider, Selector, Tensor};
-use crate::yaml::Plain;
 
 const DTYPES: &[DType] = &[DType::F64, DType::F32, DType::F16, DType::BF16, DType::I32];
-const MODES: [&str; 2] = ["sum", "max"];
 /// Finding and reading a term takes about as long as this many multiply-adds.
 const TERM_COST: u128 = 4;
 /// And so does joining the parts of a block.
@@ -34,10 +31,10 @@ const ROW_COST: u128 = 512;
 
 pub(super) static KIND: OpKind = OpKind {
     name: "reduce",
+    about: "The sum or the maximum along one axis or of a whole tensor, and their gradients.",
     dtypes: DTYPES,
     tensor_dtypes: DTYPES,
-    parameters: &[("input", None), ("axis", None)],
-    switches: &[DIRECTION, Switch { name: "mode", words: &MODES, in_every_id: false }],
+    keys: params::KEYS,
     tensors: &["x", "y", "dy", "dx"],
     algorithms,
     default_algorithms: &["kernel/direct", "cudnn/heuristic"],
@@ -57,13 +54,13 @@ struct Reduce {
 
 fn algorithms() -> Vec<Algorithm> {
     let kernel = |name: &str| Algorithm { family: Family::Kernel, selector: Selector::Named(name.to_owned()) };
-    [[kernels::TREE, kernels::ATOMIC].map(kernel).into(), softmax::algorithms()].concat()
+    [[kernels::TREE, kernels::ATOMIC].map(kernel).into(), shared::algorithms_with_both_cudnn_apis()].concat()
 }
 
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let &[direction, mode] = fields.switches else { unreachable!("the kind has two switches") };
-    let (is_backward, mode) = (direction == "backward", if mode == "sum" { Reduction::Sum } else { Reduction::Max });
-    let shape = Shape::read(fields)?;
+    let is_backward = shared::is_backward(fields, &params::DIRECTION);
+    let mode = fields.choice(&params::MODE, [Reduction::Sum, Reduction::Max]);
+    let shape = Shape::read(fields, &params::INPUT, &params::AXIS)?;
     let kept = [&shape.sizes[..shape.along().start], &shape.sizes[shape.along().end..]].concat();
     let tensor = |&name: &&'static str| {
         let sizes = if name.ends_with('x') { &shape.sizes } else { &kept };
@@ -77,14 +74,15 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
     let mut inputs: Vec<Tensor> = names.iter().map(tensor).collect::<Vec<_>>().into_iter().collect::<Option<_>>()?;
 
     let integers = inputs.iter().filter(|tensor| tensor.layout.dtype.is_integer()).count();
-    let at = |key| fields.layers.get(key).map_or(fields.layers.at(), |node| &node.at);
     if integers > 0 && is_backward {
-        return fields.errors.fail(at("direction"), "i32 has no gradient; give it a case with `direction: forward`");
+        return fields
+            .errors
+            .fail(fields.at(params::DIRECTION.name), "i32 has no gradient; give it a case with `direction: forward`");
     }
     if integers == 1 {
-        return fields.errors.fail(at("tensors"), "`x` and `y` must both be i32, or both be floating-point");
+        return fields.errors.fail(fields.at("tensors"), "`x` and `y` must both be i32, or both be floating-point");
     }
-    let (output, math) = (inputs.pop()?, softmax::math(fields, inputs[0].layout.dtype));
+    let (output, math) = (inputs.pop()?, fields.math_without_products(inputs[0].layout.dtype));
     Some(Box::new(Reduce { shape, mode, is_backward, math, has_nan: cudnn::lists_a_nan(fields), inputs, output }))
 }
 
@@ -123,16 +121,8 @@ impl Operation for Reduce {
         std::slice::from_ref(&self.output)
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        vec![DIRECTION.words[usize::from(self.is_backward)], MODES[usize::from(self.mode == Reduction::Max)]]
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        self.shape.parameters()
     }
 
     fn multiply_adds(&self) -> u128 {

@@ -4,8 +4,8 @@ use gpu::cudnn::Reduction;
 use oracle::compute::map_rows;
 use oracle::{Bound, DType, Design, Evaluated, Formula, Pattern, Precision, Tolerance};
 
-use super::sums::{self, Signs};
-use crate::ops::softmax::rows::Rows;
+use crate::ops::shared::rows::Rows;
+use crate::ops::shared::sums::{self, Signs};
 
 #[derive(Clone, Copy)]
 pub(super) struct Function {

@@ -4,8 +4,8 @@ use gpu::cudnn::Reduction::{self, Max, Sum};
 use oracle::{DType, FormulaOracle, Input, Oracle, Outcome, Output, Precision, Source};
 
 use super::reference::Function;
-use super::sums::Signs;
-use crate::ops::softmax::rows::Rows;
+use crate::ops::shared::rows::Rows;
+use crate::ops::shared::sums::Signs;
 
 type Model = fn(&[f32]) -> f32;
 

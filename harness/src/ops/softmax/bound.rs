@@ -4,7 +4,7 @@
 use oracle::compute::Exponentials;
 use oracle::{Bound, DType, Precision};
 
-use crate::ops::reduce::sums::{self, Signs, smallest_normal, unit_roundoff};
+use crate::ops::shared::sums::{self, Signs, smallest_normal, unit_roundoff};
 
 /// Four standard deviations of the worst order of n additions are this many u·√n of the sum.
 const ADDITIONS: f64 = 2.5;

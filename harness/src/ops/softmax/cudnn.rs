@@ -8,7 +8,7 @@ use gpu::cudnn::{Cudnn, Handle};
 use oracle::{Layout, Precision};
 
 use super::Softmax;
-use super::axes::{self, Axis};
+use crate::ops::shared::axes::{self, Axis};
 use crate::provider::cudnn::{LegacyProblem, SingleCall, declined, not_executed};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{

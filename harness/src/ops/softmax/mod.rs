@@ -1,29 +1,26 @@
 //! Softmax along one axis, its logarithm, and their gradients.
 
-pub(super) mod axes;
 mod bound;
 mod cudnn;
+mod params;
 mod reference;
-pub(super) mod rows;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use oracle::{DType, Input, Oracle, Precision};
+use oracle::{Input, Oracle, Precision};
 
-use self::axes::Axis;
 use self::reference::Function;
-use self::rows::Shape;
 use super::direct::{self, image};
-use super::reduce::sums::Signs;
-use super::{Fields, OpKind, Operation, Switch};
+use super::shared::axes::{self, Axis};
+use super::shared::rows::Shape;
+use super::shared::sums::Signs;
+use super::{Fields, OpKind, Operation, shared};
 use crate::provider::kernel::{Arg, Image, KernelCall, Kernels};
-use crate::provider::{Algorithm, Family, Math, Provider, Selector, Tensor};
-use crate::yaml::Plain;
+use crate::provider::{Family, Math, Provider, Tensor};
 
 static IMAGE: Image = image!("softmax_direct");
-pub(super) const DIRECTION: Switch = Switch { name: "direction", words: &["forward", "backward"], in_every_id: true };
 /// The threads that share a row.
 const WARP: usize = 32;
 /// Reading a logit three times and taking two exponentials takes about as long as this many multiply-adds.
@@ -31,12 +28,12 @@ const LOGIT_COST: u128 = 16;
 
 pub(super) static KIND: OpKind = OpKind {
     name: "softmax",
+    about: "Softmax along one axis, its logarithm, and their gradients.",
     dtypes: direct::FLOATS,
     tensor_dtypes: direct::FLOATS,
-    parameters: &[("input", None), ("axis", Some(-1))],
-    switches: &[DIRECTION, Switch { name: "log", words: Switch::BOOLEAN, in_every_id: false }],
+    keys: params::KEYS,
     tensors: &["x", "y", "dy", "dx"],
-    algorithms,
+    algorithms: shared::algorithms_with_both_cudnn_apis,
     default_algorithms: &["kernel/direct", "cudnn-legacy/heuristic"],
     build,
 };
@@ -50,28 +47,14 @@ struct Softmax {
     output: Tensor,
 }
 
-/// `kernel/direct`, and both of cuDNN's APIs.
-pub(super) fn algorithms() -> Vec<Algorithm> {
-    let legacy =
-        [Selector::Heuristic, Selector::All].map(|selector| Algorithm { family: Family::CudnnLegacy, selector });
-    [direct::algorithms_with_cudnn(), legacy.into()].concat()
-}
-
-/// Nothing is multiplied on tensor cores, so TF32 means nothing.
-pub(super) fn math(fields: &Fields, dtype: DType) -> Math {
-    if fields.math == Math::Tf32 { Math::Strict } else { fields.math.for_inputs(dtype) }
-}
-
 fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
-    let &[direction, log] = fields.switches else { unreachable!("the kind has two switches") };
-    let mut shape = Shape::read(fields)?;
-    shape.axis.get_or_insert(shape.sizes.len() - 1);
+    let shape = Shape::read(fields, &params::INPUT, &params::AXIS)?;
     let order: Vec<usize> = (0..shape.sizes.len()).collect();
-    let names: &[&str] = if direction == "forward" { &["x", "y"] } else { &["x", "dy", "dx"] };
+    let names: &[&str] = if shared::is_backward(fields, &params::DIRECTION) { &["x", "dy", "dx"] } else { &["x", "y"] };
     let tensors: Vec<_> = names.iter().map(|name| fields.tensor(name, shape.sizes.clone(), &order)).collect();
     let mut inputs: Vec<Tensor> = tensors.into_iter().collect::<Option<_>>()?;
-    let (output, math) = (inputs.pop()?, math(fields, inputs[0].layout.dtype));
-    Some(Box::new(Softmax { shape, is_log: log == "true", math, inputs, output }))
+    let (output, math) = (inputs.pop()?, fields.math_without_products(inputs[0].layout.dtype));
+    Some(Box::new(Softmax { shape, is_log: fields.is_on(&params::LOG), math, inputs, output }))
 }
 
 impl Softmax {
@@ -112,16 +95,8 @@ impl Operation for Softmax {
         std::slice::from_ref(&self.output)
     }
 
-    fn switches(&self) -> Vec<&'static str> {
-        vec![DIRECTION.words[usize::from(self.dy().is_some())], Switch::BOOLEAN[usize::from(self.is_log)]]
-    }
-
     fn math(&self) -> Math {
         self.math
-    }
-
-    fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        self.shape.parameters()
     }
 
     fn multiply_adds(&self) -> u128 {

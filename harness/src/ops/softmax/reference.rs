@@ -4,8 +4,8 @@ use oracle::compute::Exponentials;
 use oracle::{Bound, DType, Design, Evaluated, Formula, Pattern, Precision, Source, Tolerance};
 
 use super::bound::RowErrors;
-use super::rows::{Rows, Spike};
-use crate::ops::reduce::sums::{self, Signs};
+use crate::ops::shared::rows::{Rows, Spike};
+use crate::ops::shared::sums::{self, Signs};
 
 const X: usize = 0;
 const DY: usize = 1;

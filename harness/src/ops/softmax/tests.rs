@@ -3,8 +3,8 @@
 use oracle::{DType, FormulaOracle, Input, Oracle, Outcome, Output, Precision, Source, Verdict};
 
 use super::reference::Function;
-use super::rows::Rows;
-use crate::ops::reduce::sums::Signs;
+use crate::ops::shared::rows::Rows;
+use crate::ops::shared::sums::Signs;
 
 /// Gives the probabilities of a row, and their logarithms.
 type Forward = fn(&[f32]) -> [Vec<f32>; 2];

@@ -9,7 +9,7 @@ use oracle::{DType, Layout};
 use super::geometry::{Extent, Kind};
 use super::kernel::{self, Conversion};
 use super::{Norm, Role};
-use crate::ops::conv::spatial::axis_order;
+use crate::ops::shared::windows::axis_order;
 use crate::provider::cudnn::{GraphProvider, SingleCall};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{self, Error, Provider, Result, Selector, Tensor};

@@ -3,7 +3,7 @@
 use oracle::{Bound, DType, Design, Source};
 use rayon::prelude::*;
 
-use crate::ops::softmax::rows::PIECE;
+use crate::ops::shared::rows::PIECE;
 
 /// Whether the rounding errors of a sum can line up.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,7 +59,10 @@ pub(in crate::ops) fn compensated(terms: impl Iterator<Item = f64>) -> f64 {
 }
 
 /// `of_piece` of each piece of a row, in order. One row can be the whole tensor.
-pub(super) fn pieces<T: Send>(row: &[f64], of_piece: impl Fn(&[f64]) -> T + Send + Sync) -> impl Iterator<Item = T> {
+pub(in crate::ops) fn pieces<T: Send>(
+    row: &[f64],
+    of_piece: impl Fn(&[f64]) -> T + Send + Sync,
+) -> impl Iterator<Item = T> {
     let (short, long) = match row.len() <= PIECE {
         true => (Some(of_piece(row)), Vec::new()),
         false => (None, row.par_chunks(PIECE).map(of_piece).collect()),
@@ -81,7 +84,7 @@ fn reach(row: &[f64], total: f64) -> f64 {
 }
 
 /// Whether every order of adding the row gives its `total`.
-pub(super) fn is_exact(row: &[f64], total: f64, accumulator: DType) -> bool {
+pub(in crate::ops) fn is_exact(row: &[f64], total: f64, accumulator: DType) -> bool {
     let finest = (reach(row, total) * accumulator.unit_roundoff()).max(smallest_normal(accumulator));
     // The next power of two, unless it is one.
     let step = f64::from_bits(finest.to_bits().next_multiple_of(1 << 52));

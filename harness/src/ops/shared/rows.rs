@@ -6,8 +6,7 @@ use std::ops::Range;
 use oracle::{Pattern, Source};
 use rayon::prelude::*;
 
-use crate::ops::Fields;
-use crate::yaml::Plain;
+use crate::ops::{Fields, Key};
 
 /// A prime above any axis, so that as many rows as places put a spike on each.
 const SCATTER: u128 = 2_654_435_761;
@@ -24,19 +23,13 @@ pub(in crate::ops) struct Shape {
 }
 
 impl Shape {
-    pub(in crate::ops) fn read(fields: &Fields) -> Option<Self> {
-        let (sizes, at) = fields.shape("input")?;
-        let rank = sizes.len() as i64;
-        if rank == 0 {
-            return fields.errors.fail(at, "`input` needs at least one axis");
+    pub(in crate::ops) fn read(fields: &Fields, input: &Key, axis: &Key) -> Option<Self> {
+        let (sizes, at) = fields.shape(input)?;
+        if sizes.is_empty() {
+            return fields.errors.fail(at, format!("`{}` needs at least one axis", input.name));
         }
-        let Some(node) = fields.layers.get("axis") else { return Some(Self { sizes, axis: None }) };
-        let axis = node.integer(-rank..=rank - 1, fields.scope, fields.errors)?;
-        Some(Self { sizes, axis: Some(axis.rem_euclid(rank) as usize) })
-    }
-
-    pub(in crate::ops) fn parameters(&self) -> Vec<(&'static str, Plain)> {
-        [("input", self.sizes.clone().into())].into_iter().chain(self.axis.map(|axis| ("axis", axis.into()))).collect()
+        let has_axis = fields.node(axis).is_some() || axis.default.number().is_some();
+        Some(Self { axis: if has_axis { Some(fields.axis(axis, sizes.len())?) } else { None }, sizes })
     }
 
     /// The axes that a row runs along.

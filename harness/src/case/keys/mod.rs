@@ -1,0 +1,94 @@
+//! The tables of the keys that all cases share, and which keys may stand where.
+
+pub(super) mod nested;
+#[cfg(test)]
+pub(crate) mod page;
+
+use super::{Launch, check, data};
+use crate::ops::{Form, Key, OpKind, Role};
+use crate::provider::{self, Math};
+
+const TEXTS: Form = Form::Either(&[Form::Text, Form::List(&Form::Text)]);
+pub(super) const VISIBLE_GPUS: &[&str] = &["own", "all"];
+
+fn strings(words: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    words.into_iter().map(|word| word.to_string()).collect()
+}
+
+/// A case or any of its steps may have these.
+#[rustfmt::skip]
+pub(super) const OF_A_STEP: &[Key] = &[
+    Key::new("name", Role::Fixed, Form::Text, "It is part of each test's id. A step needs none."),
+    Key::optional("description", Form::Text, "It is for people, and decides nothing."),
+    Key::new("op", Role::Fixed, Form::Operation, "The operation, which adds keys of its own."),
+    Key::optional("dtype", Form::OneOrMany(&Form::Dtype),
+        "The type of the tensors. Aliases such as `half` and `float16` work too.").or_else("f32"),
+    Key::optional("math", Form::OneOrMany(&Form::Names(|| strings(Math::ALL.map(Math::name)))),
+        "The weakest arithmetic that an algorithm may use. `strict` keeps sums in f32 or better. `reduced` also \
+         allows 16-bit sums, and f32 inputs narrowed to 16 bits.").or_else("strict"),
+    Key::optional("algorithm", Form::OneOrMany(&Form::Algorithm),
+        "What computes the problem. An `all` is one listed test with a result for each algorithm that supports it.")
+        .or_else("the operation's"),
+    Key::optional("pin", Form::Map(&nested::PIN), "The exact choice behind a library's algorithm."),
+    Key::optional("kernel", Form::Map(&nested::KERNEL), "Your own kernel, for `algorithm: custom`."),
+    Key::optional("image", Form::OneOrMany(&Form::Names(|| strings(provider::Form::ALL.map(provider::Form::name)))),
+        "How a kernel reaches the driver: as it is stored, or compiled by NVRTC to PTX or to a cubin.")
+        .or_else("builtin; ptx for a .cu file"),
+    Key::optional("target", Form::Pattern("(sm|compute)_[0-9]+(a|f)?"), "What NVRTC compiles for, such as `sm_70`.")
+        .or_else("the device's own"),
+    Key::optional("workspace", Form::OneOrMany(&Form::Bytes), "The most that a library may use, such as `0` or `32MiB`.")
+        .or_else("2GiB"),
+    Key::optional("data", Form::OneOrMany(&Form::Names(|| strings(data::KINDS))), "The kinds of test data to run.")
+        .or_else("all that apply"),
+    Key::optional("check", Form::Words(check::WORDS),
+        "How outputs are verified. `auto` takes a checksum for a problem that is huge, or past `--host-memory`.")
+        .or_else("auto"),
+    Key::optional("tensors", Form::Tensors(&nested::TENSOR), "The dtype, strides, offset and values of single tensors."),
+    Key::optional("expect", Form::Map(&nested::EXPECT), "How the test has to end. A step's may only have `error`."),
+];
+
+/// These describe the test as a whole, so a step cannot have them.
+#[rustfmt::skip]
+pub(super) const OF_A_TEST: &[Key] = &[
+    Key::optional("sweep",
+        Form::OneOrMany(&Form::MapOf(&Form::Either(&[Form::OneOrMany(&Form::Number), Form::Map(&nested::RANGE)]))),
+        "The values of each `$name`, taken as a product. For values that go together, it is a list of such maps."),
+    Key::optional("steps", Form::Steps,
+        "Operations that run in order on one stream, in a fresh worker. Each inherits the case's keys."),
+    Key::optional("launch", Form::OneOrMany(&Form::Names(|| strings(Launch::ALL.map(Launch::name)))), "The launch mode.")
+        .or_else("[sync, async]"),
+    Key::optional("repeat", Form::SIZE,
+        "Launches on the same inputs. A deterministic algorithm must give the same bits each time, and memory must \
+         not leak.").or(1),
+    Key::optional("cold", Form::Boolean,
+        "Runs as frameworks do, in a fresh worker: with no warm-up and no gate, and with each step's handles and plan \
+         made when its turn comes. It takes only `sync` and `async`.").or_else("false"),
+    Key::optional("visible_gpus", Form::Words(VISIBLE_GPUS),
+        "With `all`, a fresh worker sees every GPU, and no other may get a context.").or_else("own"),
+    Key::optional("requires", Form::Map(&nested::REQUIRES), "What the machine must have. Without it the test is skipped."),
+    Key::optional("seed", Form::COUNT, "It decides all generated data.").or(0),
+    Key::optional("timeout", Form::Seconds,
+        "How long a test may wait for its worker. Time spent on the reference does not count.").or(300),
+    Key::optional("env", Form::Map(&nested::ENV),
+        "Variables for the worker. Only those that tune CUDA, its libraries or MPS are taken, so none names a file."),
+    Key::optional("link", Form::Text, "The report that the case comes from."),
+    Key::optional("tags", TEXTS, "Words by which `--tag` selects the case."),
+];
+
+pub(super) fn of_step(kinds: &[&OpKind]) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for key in OF_A_STEP.iter().chain(kinds.iter().flat_map(|kind| kind.keys)) {
+        if !names.contains(&key.name) {
+            names.push(key.name);
+        }
+    }
+    names
+}
+
+pub(super) fn of_case(kinds: &[&OpKind]) -> Vec<&'static str> {
+    of_step(kinds).into_iter().chain(OF_A_TEST.iter().map(|key| key.name)).collect()
+}
+
+pub(super) fn of_defaults(kinds: &[&OpKind]) -> Vec<&'static str> {
+    of_case(kinds).into_iter().filter(|key| *key != "name").collect()
+}

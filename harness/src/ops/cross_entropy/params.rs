@@ -1,0 +1,8 @@
+//! The keys of `op: cross_entropy`.
+
+use crate::ops::{Key, keys};
+
+keys! { KEYS:
+    BATCH = Key::extent("batch", "Rows of `logits`, each with one of `labels` and one `loss`.");
+    CLASSES = Key::extent("classes", "Logits in each row.");
+}

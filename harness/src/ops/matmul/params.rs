@@ -1,0 +1,22 @@
+//! The keys of `op: matmul`.
+
+use crate::ops::shared::activation;
+use crate::ops::{Key, keys};
+
+/// Whole numbers suit every dtype.
+const FACTORS: &[&str] = &["1", "-1", "2", "-3"];
+
+keys! { KEYS:
+    M = Key::extent("m", "Rows of `a`, `c` and `d`.");
+    N = Key::extent("n", "Columns of `b`, `c` and `d`.");
+    K = Key::extent("k", "Terms in each sum: `a` is [m, k], and `b` is [k, n].");
+    BATCH = Key::extent("batch", "Where it is given, `a`, `b`, `c` and `d` have a leading axis of this size.").or(1);
+    ALPHA = Key::scalar("alpha", "Multiplies the product. It is rounded to the type of the sums, and is whole with i8.")
+        .or(1).sampled(FACTORS);
+    BETA = Key::scalar("beta", "Multiplies `c`, which exists only where this is not 0. It is rounded as `alpha` is.")
+        .or(0).sampled(FACTORS);
+    TRANSPOSE_A = Key::flag("transpose_a", "`a` is stored as [k, m].");
+    TRANSPOSE_B = Key::flag("transpose_b", "`b` is stored as [n, k].");
+    BIAS = Key::flag("bias", "Adds the tensor `bias`, of the shape [n].");
+    ACTIVATION = activation::key("It is applied after the bias.");
+}
