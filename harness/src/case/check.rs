@@ -61,7 +61,12 @@ impl Problem {
     /// The same problem, checked in the same way, on other data.
     pub(super) fn with_oracle(&self, full: Arc<dyn Oracle>) -> Self {
         let by_checksum = self.checksum_bytes.and_then(|_| full.by_checksum());
-        Self { identity: full.identity(), oracle: by_checksum.map_or(full, |it| it.oracle), ..self.clone() }
+        Self {
+            identity: full.identity(),
+            oracle: by_checksum.map_or(full, |it| it.oracle),
+            whole: None,
+            ..self.clone()
+        }
     }
 
     /// `None` if the worker keeps a whole image of the tensor.

@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
 use super::npy::Array;
-use super::write::{KernelFiles, Naming};
+use super::write::Naming;
 use super::{Launch, Test};
-use crate::provider::custom::CustomKernel;
+use crate::provider::{FileNames, Sources};
 use crate::yaml;
 
 impl Test {
@@ -62,23 +62,23 @@ impl Naming for Copies<'_> {
     }
 
     /// The copies lie to each other as the originals do, so every `#include` finds what it found there.
-    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles {
-        let (program, home) = (&kernel.program, self.next_home());
-        let own = Vec::from_iter(kernel.headers_read().iter().filter(|header| !header.is_of_toolkit));
-        let headers = Vec::from_iter(own.iter().map(|header| &header.path).chain(&program.header_files));
+    fn sources(&mut self, sources: &Sources) -> FileNames {
+        let (source, home) = (&sources.file, self.next_home());
+        let own = Vec::from_iter(sources.headers_read().iter().filter(|header| !header.is_of_toolkit));
+        let headers = Vec::from_iter(own.iter().map(|header| &header.path).chain(&source.header_files));
         // A folder may be needed though nothing was read from it: it can lead to a header that has `#pragma once`.
-        let mut folders = if headers.is_empty() { Vec::new() } else { program.include_folders.clone() };
+        let mut folders = if headers.is_empty() { Vec::new() } else { source.include_folders.clone() };
         let named_in_full = Vec::from_iter(own.iter().filter(|header| header.is_named_in_full).map(|it| &it.path));
         if !named_in_full.is_empty() {
             folders.push("/".into());
         }
 
         let mut passed = Vec::from_iter(folders.iter().map(|folder| plain(folder)));
-        for file in headers.iter().copied().chain([&program.path]) {
+        for file in headers.iter().copied().chain([&source.path]) {
             passed.extend(folders_on_the_way(file));
         }
         let holds_all = |folder: &&Path| passed.iter().all(|it| it.starts_with(folder));
-        let root = program.path.ancestors().find(holds_all).unwrap_or(Path::new("/"));
+        let root = source.path.ancestors().find(holds_all).unwrap_or(Path::new("/"));
         let below_root = |path: &Path| plain(path).strip_prefix(root).map(Path::to_owned).unwrap_or_default();
         let name = |path: &Path| PathBuf::from_iter(home.iter().chain(&below_root(path)));
 
@@ -92,7 +92,7 @@ impl Naming for Copies<'_> {
                     copied => header_files.push(copied.map(|()| name(header).display().to_string())?),
                 }
             }
-            fs::write(copies.folder.join(name(&program.path)), &program.content)?;
+            fs::write(copies.folder.join(name(&source.path)), &source.content)?;
             passed.iter().try_for_each(|folder| keep_if_empty(&copies.folder.join(name(folder))))
         });
         header_files.sort_unstable();
@@ -100,8 +100,8 @@ impl Naming for Copies<'_> {
         // A header that a case spells out comes before the file of that name, and here leads to the copy.
         let redirect =
             |path: &&PathBuf| (path.display().to_string(), format!("#include <{}>\n", below_root(path).display()));
-        KernelFiles {
-            source: name(&program.path).display().to_string(),
+        FileNames {
+            source: name(&source.path).display().to_string(),
             include_folders: folders.iter().map(|folder| name(folder).display().to_string()).collect(),
             header_files,
             headers: named_in_full.iter().map(redirect).collect(),

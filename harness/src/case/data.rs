@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use oracle::{DataKind, Source};
 
+use super::Reader;
 use super::npy::Array;
-use super::{Reader, paths};
 use crate::ops::SOURCE_KEYS;
 use crate::provider::Tensor;
-use crate::yaml::{Errors, Node, Scope, Value};
+use crate::yaml::{Errors, Node, Scope, Value, paths};
 
 const KINDS: [DataKind; 4] = [DataKind::Given, DataKind::Exact, DataKind::Wide, DataKind::Random];
 /// Every integer up to this is an f64.

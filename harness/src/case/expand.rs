@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::room::{LONGEST_LIST, Room};
 use super::step::{Pick, StepSpec, product_list};
 use super::sweep::{self, Point};
-use super::{DEFAULT_WORKSPACE, Launch, Reader, Settings, Step, Test, data, join_distinct, keys, settings};
+use super::{Launch, Reader, Settings, Step, Test, data, join_distinct, keys, settings};
 use crate::ops::{self, Layers, OpKind};
-use crate::provider::{Math, Selector};
-use crate::yaml::{Errors, Location, Node, Scope, compose, format_size};
+use crate::provider::{Family, Math, Selector};
+use crate::yaml::{Errors, Location, Node, Scope, compose};
 
 /// Checks every key. A step whose operation is unknown is left out.
 fn read_steps<'a>(case: &Layers<'a>, errors: &Errors) -> Vec<StepSpec<'a>> {
@@ -179,8 +179,9 @@ impl<'a> Case<'a> {
                 continue;
             };
             for pick in method_picks {
-                let steps =
-                    specs().zip(&problems).map(|((spec, scope), problem)| spec.step(self.reader, problem, scope, pick));
+                let steps = specs()
+                    .zip(&problems)
+                    .map(|((spec, scope), problem)| spec.step(self.reader, problem, scope, pick, settings.seed));
                 let Some(steps) = steps.collect::<Vec<_>>().into_iter().collect::<Option<Vec<Step>>>() else {
                     continue;
                 };
@@ -211,15 +212,11 @@ impl<'a> Case<'a> {
                     errors.add(&entry.at, message);
                 }
             }
-            type Uses = fn(&Step) -> bool;
-            let users: [(&str, Uses, &str); 3] = [
-                ("pin", |step| step.algorithm.family.takes_pin(), "cuDNN's and cuBLASLt's algorithms"),
-                ("kernel", |step| step.kernel.is_some(), "tests with `algorithm: custom`"),
-                ("target", |step| step.build.target.is_some(), "kernels with `image: ptx` or `cubin`"),
-            ];
-            for (key, uses, users) in users {
-                if let Some(node) = own.get(key).filter(|_| !steps().any(uses)) {
-                    errors.add(&node.at, format!("`{key}` is for {users}, and this case has none"));
+            for key in Family::keys() {
+                if let (Some(node), Some(users)) = (own.get(key.name), key.only_for)
+                    && !steps().any(|step| step.config.uses(key.name))
+                {
+                    errors.add(&node.at, format!("`{}` is for {users}, and this case has none", key.name));
                 }
             }
         }
@@ -230,7 +227,7 @@ impl<'a> Case<'a> {
 fn labels(steps: &[Step]) -> Vec<String> {
     let (mut always, mut others) = (Vec::new(), Vec::new());
     for step in steps {
-        let Step { problem, workspace_limit, build, .. } = step;
+        let problem = &step.problem;
         always.push(("dtype", problem.dtype.to_string()));
         if problem.operation.math() != Math::Strict {
             others.push(("math", problem.operation.math().name().to_owned()));
@@ -242,12 +239,7 @@ fn labels(steps: &[Step]) -> Vec<String> {
                 others.push((switch.name, word.to_owned()));
             }
         }
-        if build.form != step.usual_form() {
-            others.push(("image", build.form.name().to_owned()));
-        }
-        if *workspace_limit != DEFAULT_WORKSPACE {
-            others.push(("workspace", format_size(*workspace_limit)));
-        }
+        others.extend(step.config.labels());
     }
     if steps.len() > 1 {
         (always, others) = (by_key(&always), by_key(&others));

@@ -9,7 +9,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::expand::Case;
 use super::room::{MOST_TESTS, Room};
-use super::{Test, VERSION, keys, npy, program};
+use super::{Test, VERSION, keys, npy};
+use crate::provider::SourceCache;
 use crate::yaml::{self, Errors, Location, Node, Report, Scope, SourceFile};
 
 /// The folder of a run's replays.
@@ -40,7 +41,7 @@ pub(crate) struct Reader {
     most_tests: usize,
     pub(super) overrides: Overrides,
     pub(super) arrays: npy::Cache,
-    pub(super) programs: program::Cache,
+    pub(super) sources: SourceCache,
     pub(super) errors: Errors,
     /// Whether the cases at hand come from files, and so have a folder.
     pub(super) reads_files: bool,
@@ -65,8 +66,8 @@ impl Reader {
     }
 
     pub(crate) fn limited_to(most_tests: usize, overrides: Overrides) -> Self {
-        let (arrays, programs, errors) = Default::default();
-        Self { most_tests, overrides, arrays, programs, errors, reads_files: false }
+        let (arrays, sources, errors) = Default::default();
+        Self { most_tests, overrides, arrays, sources, errors, reads_files: false }
     }
 
     /// The tests of these files and folders, or every error in them.

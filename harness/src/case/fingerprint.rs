@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::npy::Array;
-use super::write::{KernelFiles, Naming};
+use super::write::Naming;
 use super::{Problem, Settings, Test};
-use crate::provider::custom::CustomKernel;
+use crate::provider::{FileNames, Sources};
 
 /// A kernel's headers count once the compiler has been asked for them.
 pub(crate) fn fingerprint(tests: &[Test]) -> String {
@@ -34,14 +34,14 @@ impl Naming for ByContent {
         format!("{:032x}", array.digest())
     }
 
-    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles {
+    fn sources(&mut self, sources: &Sources) -> FileNames {
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let headers =
-            kernel.headers_read().iter().map(|header| format!("{} {:016x}", name(&header.path), header.digest));
-        KernelFiles {
-            source: format!("{} {:032x}", name(&kernel.program.path), kernel.program.digest),
+            sources.headers_read().iter().map(|header| format!("{} {:016x}", name(&header.path), header.digest));
+        FileNames {
+            source: format!("{} {:032x}", name(&sources.file.path), sources.file.digest),
             header_files: headers.collect(),
-            ..KernelFiles::default()
+            ..FileNames::default()
         }
     }
 

@@ -1,6 +1,7 @@
 //! Which keys may stand where.
 
 use crate::ops::{self, OpKind};
+use crate::provider::Family;
 
 /// These describe the test as a whole, so a step cannot have them.
 pub(super) const OF_A_TEST: [&str; 12] = [
@@ -17,26 +18,12 @@ pub(super) const OF_A_TEST: [&str; 12] = [
     "link",
     "tags",
 ];
-const OF_A_STEP: [&str; 15] = [
-    "name",
-    "description",
-    "op",
-    "dtype",
-    "math",
-    "algorithm",
-    "pin",
-    "kernel",
-    "image",
-    "target",
-    "workspace",
-    "data",
-    "check",
-    "tensors",
-    "expect",
-];
+const OF_A_STEP: [&str; 10] =
+    ["name", "description", "op", "dtype", "math", "algorithm", "data", "check", "tensors", "expect"];
 
 pub(super) fn of_step(kinds: &[&OpKind]) -> Vec<&'static str> {
     let mut keys = OF_A_STEP.to_vec();
+    keys.extend(Family::keys().iter().map(|key| key.name));
     for kind in kinds {
         let own = kind.parameters.iter().map(|(name, _)| *name).chain(kind.switches.iter().map(|switch| switch.name));
         keys.extend(own.filter(|key| !keys.contains(key)).collect::<Vec<_>>());

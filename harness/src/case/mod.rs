@@ -10,11 +10,8 @@ mod expand;
 mod expect;
 mod file;
 mod fingerprint;
-mod kernel;
 mod keys;
 pub(crate) mod npy;
-mod paths;
-mod program;
 #[cfg(test)]
 mod properties;
 mod requires;
@@ -24,6 +21,7 @@ pub(crate) mod schema;
 mod settings;
 pub(crate) mod sketch;
 mod step;
+mod subject;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -41,14 +39,12 @@ pub(crate) use self::file::{Overrides, Reader, Vary};
 pub(crate) use self::fingerprint::fingerprint;
 pub(crate) use self::requires::{Machine, VersionRange};
 pub(crate) use self::settings::{DEFAULT_TIMEOUT, Settings};
-pub(crate) use self::write::{KernelFiles, Naming};
+pub(crate) use self::write::Naming;
 use crate::ops::{OpKind, Operation};
-use crate::provider::custom::{Custom, CustomKernel, Language};
-use crate::provider::{Algorithm, Build, Choice, Form, Library, Pin, Provider, Request, Selector, Tensor};
+use crate::provider::{Algorithm, Choice, Config, Library, Pin, Provider, Request, Selector, Sources, Tensor};
 
 /// The newest version of the case file format.
 const VERSION: u64 = 1;
-const DEFAULT_WORKSPACE: u64 = 2 << 30;
 
 /// A problem or a sequence of them, with an algorithm and a launch mode.
 #[derive(Clone)]
@@ -60,15 +56,13 @@ pub(crate) struct Test {
     pub launch: Launch,
 }
 
+/// A problem, and what computes it.
 #[derive(Clone)]
 pub(crate) struct Step {
     pub problem: Arc<Problem>,
     pub algorithm: Algorithm,
-    pub pin: Option<Pin>,
-    pub workspace_limit: u64,
-    pub build: Build,
-    /// With `algorithm: custom`.
-    pub kernel: Option<Arc<CustomKernel>>,
+    /// What the algorithm's provider has read from the case.
+    pub config: Arc<dyn Config>,
 }
 
 /// One shape, dtype, layout and direction of an operation, with its data.
@@ -88,6 +82,8 @@ pub(crate) struct Problem {
     asked_check: Option<Check>,
     /// The memory that the oracle needs, if it is one that checks by checksum.
     checksum_bytes: Option<usize>,
+    /// The case's problem, if this is that problem with only the outputs that one algorithm writes.
+    whole: Option<Arc<Problem>>,
 }
 
 /// `Sync` sorts first, because the other modes are compared with it.
@@ -134,7 +130,11 @@ impl Test {
     /// The same test with this algorithm, unpinned, in every step.
     pub(crate) fn with_algorithm(&self, name: &str) -> Result<Self, String> {
         let step = |step: &Step| {
-            Ok(Step { algorithm: algorithm::parse(name, step.problem.kind)?, pin: None, kernel: None, ..step.clone() })
+            let algorithm = algorithm::parse(name, step.problem.kind)?;
+            let config = algorithm.family.config_for(&Request { pin: None, ..step.request() });
+            let config =
+                config.ok_or_else(|| format!("`{algorithm}` needs keys of its own, so name it in the case"))?;
+            Ok(Step { algorithm, config, problem: Arc::clone(step.whole_problem()) })
         };
         Ok(Self { steps: self.steps.iter().map(step).collect::<Result<_, String>>()?, ..self.clone() })
     }
@@ -173,7 +173,7 @@ impl Test {
 
     /// Whether the compiler has yet to be asked what one of its kernels includes.
     pub(crate) fn has_unknown_headers(&self) -> bool {
-        self.steps.iter().filter_map(|step| step.kernel.as_ref()).any(|kernel| kernel.has_unknown_headers())
+        self.steps.iter().filter_map(|step| step.config.sources()).any(Sources::has_unknown_headers)
     }
 
     pub(crate) fn multiply_adds(&self) -> u128 {
@@ -181,16 +181,14 @@ impl Test {
     }
 
     pub(crate) fn libraries(&self) -> impl Iterator<Item = Library> {
-        self.steps.iter().filter_map(|step| {
-            step.algorithm.family.library().or((step.build.form != Form::Builtin).then_some(Library::Nvrtc))
-        })
+        self.steps.iter().filter_map(|step| step.config.library())
     }
 
     /// The same test with the libraries held to these choices, one for each of its first steps.
     pub(crate) fn pinned_to(&self, choices: &[Option<Choice>]) -> Self {
         let mut test = self.clone();
         for (step, choice) in test.steps.iter_mut().zip(choices) {
-            step.pin = choice.as_ref().and_then(Choice::pin).filter(|_| step.algorithm.family.takes_pin());
+            step.set_pin(choice.as_ref().and_then(Choice::pin).as_ref());
         }
         test
     }
@@ -198,27 +196,29 @@ impl Test {
 
 impl Step {
     pub(crate) fn provider(&self) -> Box<dyn Provider + '_> {
-        let operation = &self.problem.operation;
-        match &self.kernel {
-            Some(kernel) => {
-                Box::new(Custom { kernel, operands: operation.inputs()[0].layout.dtype, math: operation.math() })
-            }
-            None => operation.provider(self.algorithm.family).expect("a case can name only its operation's algorithms"),
-        }
+        let provider = self.config.provider().or_else(|| self.problem.operation.provider(self.algorithm.family));
+        provider.expect("a case can name only its operation's algorithms")
     }
 
-    /// How its kernel reaches the driver unless the case says otherwise.
-    fn usual_form(&self) -> Form {
-        if self.kernel.as_ref().is_some_and(|kernel| kernel.program.language == Language::Cuda) {
-            Form::Ptx
-        } else {
-            Form::Builtin
-        }
+    /// The problem with all of the case's outputs, of which this step may be judged on fewer.
+    pub(crate) fn whole_problem(&self) -> &Arc<Problem> {
+        self.problem.whole.as_ref().unwrap_or(&self.problem)
     }
 
     pub(crate) fn request(&self) -> Request<'_> {
-        let workspace_limit = usize::try_from(self.workspace_limit).unwrap_or(usize::MAX);
-        Request { selector: &self.algorithm.selector, pin: self.pin.as_ref(), workspace_limit, build: &self.build }
+        self.config.request(&self.algorithm.selector)
+    }
+
+    /// Holds a library to this choice, or frees it. A provider that takes no pin stays as it is.
+    pub(crate) fn set_pin(&mut self, pin: Option<&Pin>) {
+        self.hold_to(pin, self.request().workspace_limit);
+    }
+
+    /// As `set_pin`, with another limit on the workspace too.
+    pub(crate) fn hold_to(&mut self, pin: Option<&Pin>, workspace_limit: usize) {
+        if let Some(config) = self.algorithm.family.config_for(&Request { pin, workspace_limit, ..self.request() }) {
+            self.config = config;
+        }
     }
 }
 

@@ -7,9 +7,9 @@ use oracle::{Check, DType, DataKind};
 
 use super::data::{self, TensorData};
 use super::room::LONGEST_LIST;
-use super::{DEFAULT_WORKSPACE, Problem, Reader, Step, algorithm, check, kernel};
-use crate::ops::{Fields, Layers, OpKind, Switch, read_dtype};
-use crate::provider::{Algorithm, Build, Family, Form, Math};
+use super::{Problem, Reader, Step, algorithm, check};
+use crate::ops::{Fields, Layers, OpKind, Operation, Switch, read_dtype};
+use crate::provider::{Algorithm, Config, Form, Math, Reading};
 use crate::yaml::{Errors, Node, Scope, check_commas};
 
 /// Which item to take from each key's list.
@@ -79,9 +79,7 @@ impl<'a> StepSpec<'a> {
             }),
             switches: kind.switches.iter().map(switch).collect(),
             workspace: workspace.map_or(vec![None], |list| list.iter().map(Some).collect()),
-            image: product_list(layers.get("image"), vec![Form::Builtin], errors, |node| {
-                node.word("image", &Form::ALL.map(Form::name), errors).map(|position| Form::ALL[position])
-            }),
+            image: product_list(layers.get("image"), vec![Form::Builtin], errors, |node| Form::read(node, errors)),
             algorithm: product_list(layers.get("algorithm"), defaults, errors, |node| {
                 algorithm::parse(node.text(errors)?, kind).map_err(|why| errors.add(&node.at, why)).ok()
             }),
@@ -120,8 +118,19 @@ impl<'a> StepSpec<'a> {
             kind.switches.iter().zip(&self.switches).map(|(it, list)| *item(list, pick, it.name)).collect();
         let (dtype, math) = (*item(&self.dtype, pick, "dtype"), *item(&self.math, pick, "math"));
         let fields = Fields { layers, scope, errors, dtypes: kind.tensor_dtypes, dtype, math, switches: &switches };
-        let operation = (kind.build)(&fields)?;
+        Some(Arc::new(self.with_data(reader, scope, (kind.build)(&fields)?, dtype, seed)))
+    }
 
+    /// Reads the data of the operation's tensors, and settles how the problem is checked.
+    fn with_data(
+        &self,
+        reader: &Reader,
+        scope: &Scope,
+        operation: Box<dyn Operation>,
+        dtype: DType,
+        seed: u64,
+    ) -> Problem {
+        let (kind, layers, errors) = (self.kind, &self.layers, &reader.errors);
         let errors_before = errors.count();
         let roles =
             operation.inputs().iter().map(|it| (it, true)).chain(operation.outputs().iter().map(|it| (it, false)));
@@ -140,6 +149,7 @@ impl<'a> StepSpec<'a> {
             oracle,
             asked_check: self.check,
             checksum_bytes: None,
+            whole: None,
         };
         if !problem.choose_check(reader.overrides.host_memory) {
             let message = format!("`{}` has no checksum; only `conv` and `matmul` do. Use `check: auto`", kind.name);
@@ -148,7 +158,7 @@ impl<'a> StepSpec<'a> {
         if errors.count() == errors_before {
             self.check_data_kinds(&problem, errors);
         }
-        Some(Arc::new(problem))
+        problem
     }
 
     fn check_data_kinds(&self, problem: &Problem, errors: &Errors) {
@@ -161,40 +171,58 @@ impl<'a> StepSpec<'a> {
         }
     }
 
-    pub(super) fn step(&self, reader: &Reader, problem: &Arc<Problem>, scope: &Scope, pick: &Pick) -> Option<Step> {
-        let (errors, algorithm) = (&reader.errors, item(&self.algorithm, pick, "algorithm").clone());
-        let family = algorithm.family;
-        let workspace = item(&self.workspace, pick, "workspace").and_then(|node| node.size(scope, errors));
-        let target = self.layers.get("target").and_then(|node| kernel::target(node, errors));
-        let pin = self.layers.get("pin").filter(|_| family.takes_pin());
-        let pin = pin.and_then(|node| algorithm::pin(node, &algorithm, self.kind, scope, errors));
-        let runs_a_kernel = problem.operation.runs_a_kernel();
-        let kernel = match family {
-            Family::Custom if !runs_a_kernel => {
-                let message =
-                    format!("`{}` has no kernel to replace; give it `algorithm: kernel/direct`", self.kind.name);
-                return errors.fail(self.layers.get("algorithm").map_or(self.layers.at(), |node| &node.at), message);
-            }
-            Family::Custom => {
-                let scope = kernel::scope(scope.clone(), &self.layers, problem);
-                Some(kernel::read(reader, self.layers.require("kernel", errors)?, problem, &scope)?)
-            }
-            _ => None,
+    pub(super) fn step(
+        &self,
+        reader: &Reader,
+        problem: &Arc<Problem>,
+        scope: &Scope,
+        pick: &Pick,
+        seed: u64,
+    ) -> Option<Step> {
+        let algorithm = item(&self.algorithm, pick, "algorithm");
+        let read = |problem: Arc<Problem>| {
+            let reading = Reading {
+                layers: &self.layers.0,
+                scope,
+                errors: &reader.errors,
+                algorithm,
+                workspace: *item(&self.workspace, pick, "workspace"),
+                image: *item(&self.image, pick, "image"),
+                problem: &*problem,
+                sources: &reader.sources,
+                has_folder: reader.reads_files,
+            };
+            Some(Step { config: reading.config()?, algorithm: algorithm.clone(), problem })
         };
-        let mut step = Step {
-            problem: Arc::clone(problem),
-            algorithm,
-            pin: pin.filter(|_| !reader.overrides.unpin),
-            workspace_limit: workspace.filter(|_| family.library().is_some()).unwrap_or(DEFAULT_WORKSPACE),
-            build: Build::NONE,
-            kernel: kernel.map(Arc::new),
-        };
-        // Only source can be compiled, and a user's source has to be.
-        let has_source = (family == Family::Kernel && runs_a_kernel) || step.usual_form() == Form::Ptx;
-        let form = Some(*item(&self.image, pick, "image")).filter(|&form| has_source && form != Form::Builtin);
-        let form = form.unwrap_or(step.usual_form());
-        step.build = Build { form, target: target.filter(|_| form != Form::Builtin) };
+        let mut step = read(Arc::clone(problem))?;
+        if let Some(operation) = self.narrowed(problem, &*step.config) {
+            if operation.outputs().is_empty() {
+                let names = Vec::from_iter(problem.operation.outputs().iter().map(|output| output.name)).join(", ");
+                let message = format!(
+                    "`{algorithm}` is given no output, so nothing could be judged; give it one or more of {names}"
+                );
+                return reader
+                    .errors
+                    .fail(self.layers.get("algorithm").map_or(self.layers.at(), |node| &node.at), message);
+            }
+            let narrowed = self.with_data(reader, scope, operation, problem.dtype, seed);
+            // It is read again, so that it cannot name an output that its problem no longer has.
+            step = read(Arc::new(Problem { whole: Some(Arc::clone(problem)), ..narrowed }))?;
+        }
+        if reader.overrides.unpin {
+            step.set_pin(None);
+        }
         Some(step)
+    }
+
+    /// The operation with only the outputs that this provider writes, if those are fewer and the case leaves that open.
+    /// The case's other algorithms keep the whole problem.
+    fn narrowed(&self, problem: &Problem, config: &dyn Config) -> Option<Box<dyn Operation>> {
+        let outputs = || problem.operation.outputs().iter().map(|output| output.name);
+        if outputs().all(|name| config.writes(name)) || self.layers.get("outputs").is_some() {
+            return None;
+        }
+        problem.operation.with_only(&Vec::from_iter(outputs().filter(|name| config.writes(name))))
     }
 }
 

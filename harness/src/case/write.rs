@@ -6,34 +6,21 @@ use oracle::{Check, Source};
 
 use super::data::TensorData;
 use super::npy::Array;
-use super::{Launch, Problem, Step, Test, VERSION, kernel};
+use super::{Launch, Problem, Step, Test, VERSION};
 use crate::ops::Switch;
-use crate::provider::custom::CustomKernel;
-use crate::provider::{Family, Form, Pin, Tensor};
-use crate::yaml::{self, Plain, format_size, mapping};
-
-type Entries = Vec<(&'static str, Plain)>;
+use crate::provider::{Entries, FileNames, Sources, Tensor};
+use crate::yaml::{self, Plain, mapping};
 
 /// Says how to write the parts of a test that depend on where it is: the files that it reads, and its check.
 pub(crate) trait Naming {
     fn array(&mut self, array: &Array) -> String;
 
-    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles;
+    fn sources(&mut self, sources: &Sources) -> FileNames;
 
     /// `None` is `auto`.
     fn check(&self, problem: &Problem) -> Option<Check> {
         Some(problem.check())
     }
-}
-
-/// What a case file calls the files of a kernel.
-#[derive(Default)]
-pub(crate) struct KernelFiles {
-    pub source: String,
-    pub include_folders: Vec<String>,
-    pub header_files: Vec<String>,
-    /// Headers to spell out beside those that the case does, each as its name and its text.
-    pub headers: Vec<(String, String)>,
 }
 
 /// Names each file where it lies, by its absolute path.
@@ -44,11 +31,11 @@ impl Naming for InPlace {
         array.path.display().to_string()
     }
 
-    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles {
-        KernelFiles {
-            source: kernel.program.path.display().to_string(),
-            include_folders: kernel.program.include_folders.iter().map(|it| it.display().to_string()).collect(),
-            ..KernelFiles::default()
+    fn sources(&mut self, sources: &Sources) -> FileNames {
+        FileNames {
+            source: sources.file.path.display().to_string(),
+            include_folders: sources.file.include_folders.iter().map(|it| it.display().to_string()).collect(),
+            ..FileNames::default()
         }
     }
 }
@@ -117,23 +104,9 @@ fn write_step(step: &Step, naming: &mut dyn Naming) -> Entries {
     entries.extend(problem.data_kinds.as_ref().map(|kinds| ("data", kinds.iter().map(ToString::to_string).collect())));
     entries.push(("check", naming.check(problem).map_or_else(|| "auto".to_owned(), |check| check.to_string()).into()));
     entries.push(("algorithm", step.algorithm.to_string().into()));
-    if step.algorithm.family.library().is_some() {
-        entries.push(("workspace", format_size(step.workspace_limit).into()));
-        entries.extend(step.pin.as_ref().map(|pin| ("pin", write_pin(pin, step.algorithm.family))));
-    }
-    entries.extend((step.build.form != Form::Builtin).then(|| ("image", step.build.form.name().into())));
-    entries.extend(step.build.target.as_ref().map(|it| ("target", format!("sm_{}{}", it.arch, it.suffix).into())));
-    entries.extend(step.kernel.as_ref().map(|it| ("kernel", kernel::write(it, naming))));
+    let files = step.config.sources().map(|sources| naming.sources(sources));
+    entries.extend(step.config.write(files.unwrap_or_default()));
     entries
-}
-
-fn write_pin(pin: &Pin, family: Family) -> Plain {
-    let engine = pin.engine.parse::<i64>().map_or_else(|_| pin.engine.as_str().into(), Plain::from);
-    let knobs = pin.knobs.iter().map(|(name, &value)| (name.as_str(), value.into()));
-    match family {
-        Family::CublasLt => mapping([("algo", engine)].into_iter().chain(knobs)),
-        _ => mapping([("engine", engine), ("knobs", mapping(knobs))]),
-    }
 }
 
 fn write_tensor(tensor: &Tensor, data: &TensorData, naming: &mut dyn Naming) -> Entries {

@@ -70,8 +70,7 @@ fn plan(dry_run: &mut DryRun, test: &Test, index: usize, arch: u32) -> Planned {
     }
     alone.steps[0].algorithm.selector = Selector::Heuristic;
     for choice in &planned.plans {
-        alone.steps[0].pin = choice.pin();
-        alone.steps[0].workspace_limit = choice.workspace as u64;
+        alone.steps[0].hold_to(choice.pin().as_ref(), choice.workspace);
         planned.stop = planned.stop.or(dry_run.plans(&alone).map(|plans| planned.pinned.extend(plans)).err());
     }
     planned

@@ -8,7 +8,7 @@ use super::{complain, print, print_json_line};
 use crate::inspect::report::{self, Gpu};
 use crate::inspect::{Support, Survey};
 use crate::provider::Target;
-use crate::provider::kernel::holds;
+use crate::provider::kernel::contents;
 use crate::run::Interrupt;
 
 #[derive(clap::Args)]
@@ -87,5 +87,5 @@ fn architecture(text: &str) -> Result<Target, &'static str> {
         Some((major, minor)) if minor.trim_end_matches(['a', 'f']).len() == 1 => format!("{major}{minor}"),
         _ => text.strip_prefix("sm_").unwrap_or(&text).to_owned(),
     };
-    holds::target(&number).filter(|it| it.arch >= 20).ok_or("expected an architecture such as sm_75, or 7.5")
+    contents::target(&number).filter(|it| it.arch >= 20).ok_or("expected an architecture such as sm_75, or 7.5")
 }

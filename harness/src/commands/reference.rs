@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 use std::{fs, io};
 
@@ -48,9 +49,13 @@ pub(crate) fn each<'a>(tests: &'a [Test], options: &'a Options) -> impl Iterator
     let mut seen = HashSet::new();
     let steps =
         tests.iter().flat_map(|test| test.steps.iter().enumerate().map(move |(index, step)| (test, index, step)));
-    let problems = steps.filter(move |(.., step)| seen.insert(std::sync::Arc::as_ptr(&step.problem)));
-    problems
-        .map(|(test, index, step)| compute(test, test.case.is_sequence.then_some(index + 1), &step.problem, options))
+    let in_use: HashSet<_> = steps.clone().map(|(.., step)| Arc::as_ptr(&step.problem)).collect();
+    steps.filter(move |(.., step)| seen.insert(Arc::as_ptr(step.whole_problem()))).map(move |(test, index, step)| {
+        // A user's kernel may have fewer outputs than the other algorithms of its case.
+        let whole = step.whole_problem();
+        let problem = if in_use.contains(&Arc::as_ptr(whole)) { whole } else { &step.problem };
+        compute(test, test.case.is_sequence.then_some(index + 1), problem, options)
+    })
 }
 
 fn compute(test: &Test, step: Option<usize>, problem: &Problem, options: &Options) -> Result<Computed, Error> {

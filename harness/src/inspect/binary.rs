@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, ReadCache};
 
 use super::Code;
-use crate::provider::kernel::holds::{self, FATBIN_MAGIC};
+use crate::provider::kernel::contents::{self, FATBIN_MAGIC};
 
 /// Enough of a file's start to tell its format.
 pub(super) const HEAD: u64 = 64;
@@ -59,7 +59,8 @@ pub(super) fn read(file: &File, format: Format, path: &Path) -> Result<Code> {
         Format::Fatbin => fatbins(whole, "", &mut code),
         Format::Windows => search(whole, "", &mut code),
         Format::Ptx => whole.some(0, 16 * CHUNK).and_then(|head| {
-            let entry = holds::ptx(&String::from_utf8_lossy(&head)).ok_or("it has no .version and .target of PTX")?;
+            let entry =
+                contents::ptx(&String::from_utf8_lossy(&head)).ok_or("it has no .version and .target of PTX")?;
             code.add("", vec![entry]);
             Ok(())
         }),
@@ -93,7 +94,7 @@ impl Span<'_> {
 
     /// Adds the fatbin that starts here, and gives its length.
     fn fatbin(self, at: u64, section: &'static str, code: &mut Code) -> Result<u64> {
-        let (entries, length) = holds::fatbin(self.length - at, |offset, buffer| self.fill(at + offset, buffer))
+        let (entries, length) = contents::fatbin(self.length - at, |offset, buffer| self.fill(at + offset, buffer))
             .map_err(|why| format!("the fatbin at byte {}: {why}", self.start + at))?;
         code.add(section, entries);
         Ok(length)
@@ -103,7 +104,7 @@ impl Span<'_> {
 fn elf(span: Span, code: &mut Code) -> Result<()> {
     let head = span.some(0, HEAD)?;
     let sections = if head.starts_with(b"\x7fELF\x01") { Vec::new() } else { sections(span)? };
-    if let Some(entry) = holds::cubin(ReadCache::new(span.file).range(span.start, span.length)) {
+    if let Some(entry) = contents::cubin(ReadCache::new(span.file).range(span.start, span.length)) {
         code.add("", vec![entry]);
         return Ok(());
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Support;
 use crate::provider::Target;
-use crate::provider::kernel::holds::Entry;
+use crate::provider::kernel::contents::Entry;
 
 /// PTX is stray if it gives a GPU at most one in this many of the modules that the file's own GPUs get.
 const STRAY: usize = 10;

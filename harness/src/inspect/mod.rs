@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::code::Code;
 pub(crate) use self::files::Survey;
-pub(crate) use crate::provider::kernel::holds::Support;
+pub(crate) use crate::provider::kernel::contents::Support;
 
 /// A file that could not be read.
 #[derive(Debug, thiserror::Error)]

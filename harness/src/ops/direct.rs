@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use oracle::{DType, Formula, FormulaOracle, Input, Oracle, Output, Precision};
 
-use crate::provider::kernel::{Arg, Image, KernelCall, Kernels};
+use crate::provider::kernel::{Image, KernelCall, Kernels};
+use crate::provider::program::Arg;
 use crate::provider::{Algorithm, Family, Provider, Selector, Tensor};
 
 pub(super) const NAME: &str = "direct";
@@ -52,12 +53,11 @@ pub(super) struct Kernel<'a> {
 
 impl<'a> Kernel<'a> {
     pub(super) fn provider(self, family: Family) -> Option<Box<dyn Provider + 'a>> {
-        (family == Family::Kernel)
-            .then(|| Box::new(Kernels { names: &[NAME], describe: move |_: &str| self.call() }) as _)
+        (family == Family::Kernel).then(|| provider(move || self.call()))
     }
 
     fn call(&self) -> Result<KernelCall, String> {
-        let tensors = self.inputs.iter().chain(self.outputs).map(|tensor| Arg::Tensor(tensor.name)).collect();
+        let tensors = self.inputs.iter().chain(self.outputs).map(|tensor| Arg::named(tensor.name)).collect();
         call(self.image, self.entry.clone(), self.threads, tensors, &self.words, self.inputs[0].layout.dtype)
     }
 }
@@ -74,13 +74,12 @@ pub(super) fn call(
     let blocks = threads.div_ceil(BLOCK as usize);
     let too_many = |_| format!("the kernel would need more blocks than a grid can have: {blocks}");
     let words = words.iter().flat_map(|&word| (word as u64).to_le_bytes()).collect();
-    Ok(KernelCall {
-        image,
-        entry,
-        grid: [i32::try_from(blocks).map_err(too_many)?.cast_unsigned(), 1, 1],
-        block: [BLOCK, 1, 1],
-        shared: 0,
-        args: tensors.into_iter().chain([Arg::Bytes(words)]).collect(),
-        precision: Precision::strict(operands),
-    })
+    let blocks = i32::try_from(blocks).map_err(too_many)?.cast_unsigned();
+    let args = tensors.into_iter().chain([Arg::Bytes(words)]).collect();
+    Ok(KernelCall::new(image, entry, [blocks, BLOCK], args, Precision::strict(operands)))
+}
+
+/// The provider of an operation's only kernel, or of one that is a stage of another provider.
+pub(super) fn provider<'a>(call: impl Fn() -> Result<KernelCall, String> + 'a) -> Box<dyn Provider + 'a> {
+    Box::new(Kernels { names: &[NAME], describe: move |_: &str| call() })
 }

@@ -75,6 +75,11 @@ pub(crate) trait Operation: Send + Sync {
 
     fn outputs(&self) -> &[Tensor];
 
+    /// The same problem with only these of its outputs, if the operation has an `outputs` key to say so.
+    fn with_only(&self, _outputs: &[&str]) -> Option<Box<dyn Operation>> {
+        None
+    }
+
     /// The word in force for each of the kind's switches. One that does not apply has fallen back to its default.
     fn switches(&self) -> Vec<&'static str>;
 

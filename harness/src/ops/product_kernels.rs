@@ -3,7 +3,8 @@
 use oracle::{DType, Precision};
 
 use crate::provider::Math;
-use crate::provider::kernel::{Arg, Image, KernelCall};
+use crate::provider::kernel::{Image, KernelCall};
+use crate::provider::program::Arg;
 
 pub(super) const NAMES: [&str; 3] = ["direct", "tiled", "mma"];
 /// The rows and columns of a tile, as in `kernels/tile.cuh`.
@@ -70,12 +71,12 @@ impl Images {
             _ => (work.tiles?, TILE_THREADS),
         };
         let too_many = |_| format!("the {name} kernel would need more blocks than a grid can have: {blocks}");
-        let grid = [i32::try_from(blocks).map_err(too_many)?.cast_unsigned(), 1, 1];
+        let blocks = i32::try_from(blocks).map_err(too_many)?.cast_unsigned();
 
         let mut precision = Precision::strict(dtype);
         precision.tensor_cores = name == "mma";
         precision.tf32_inputs = name == "mma" && dtype == DType::F32;
         let entry = format!("{}_{name}_{suffix}", self.operation);
-        Ok(KernelCall { image, entry, grid, block: [threads, 1, 1], shared: 0, args, precision })
+        Ok(KernelCall::new(image, entry, [blocks, threads], args, precision))
     }
 }

@@ -6,6 +6,8 @@ use std::fmt;
 use oracle::{DType, Precision};
 use serde::{Deserialize, Serialize};
 
+use super::Family;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Library {
     Cudnn,
@@ -36,51 +38,6 @@ impl fmt::Display for Library {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Family {
-    Kernel,
-    Cudnn,
-    CudnnLegacy,
-    Cublas,
-    CublasLt,
-    Custom,
-}
-
-impl Family {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Kernel => "kernel",
-            Self::Cudnn => "cudnn",
-            Self::CudnnLegacy => "cudnn-legacy",
-            Self::Cublas => "cublas",
-            Self::CublasLt => "cublaslt",
-            Self::Custom => "custom",
-        }
-    }
-
-    /// The library that does the computing. Only such a family has a workspace.
-    pub(crate) fn library(self) -> Option<Library> {
-        match self {
-            Self::Kernel | Self::Custom => None,
-            Self::Cudnn | Self::CudnnLegacy => Some(Library::Cudnn),
-            Self::Cublas | Self::CublasLt => Some(Library::Cublas),
-        }
-    }
-
-    pub(crate) fn takes_pin(self) -> bool {
-        matches!(self, Self::Cudnn | Self::CudnnLegacy | Self::CublasLt)
-    }
-
-    /// What the library calls its numbered algorithms, if it has such.
-    pub(crate) fn engine_word(self) -> Option<&'static str> {
-        match self {
-            Self::Cudnn => Some("engine"),
-            Self::CublasLt => Some("algo"),
-            _ => None,
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Selector {
     Heuristic,
@@ -97,15 +54,19 @@ pub(crate) struct Algorithm {
 }
 
 impl Algorithm {
-    pub(crate) const CUSTOM: Self = Self { family: Family::Custom, selector: Selector::Named(String::new()) };
+    /// Those that run the user's own code, and so belong to no one operation.
+    pub(crate) fn of_every_operation() -> impl Iterator<Item = Self> {
+        let families = Family::ALL.into_iter().filter(|family| family.row().runs_users_code);
+        families.map(|family| Self { family, selector: Selector::Named(String::new()) })
+    }
 }
 
 impl fmt::Display for Algorithm {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.family == Family::Custom {
-            return out.write_str(self.family.name());
-        }
         out.write_str(self.family.name())?;
+        if self.family.row().runs_users_code {
+            return Ok(());
+        }
         out.write_str("/")?;
         match &self.selector {
             Selector::Heuristic => out.write_str("heuristic"),

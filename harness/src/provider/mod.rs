@@ -2,12 +2,20 @@
 
 mod algorithm;
 mod compile;
+mod config;
+mod cublas;
 pub(crate) mod cudnn;
 pub(crate) mod custom;
+mod family;
 pub(crate) mod kernel;
+mod library;
 mod manual;
+pub(crate) mod program;
+mod refusal;
+mod scratch;
 mod session;
 pub(crate) mod shortlist;
+mod sources;
 pub(crate) mod staged;
 
 use std::collections::BTreeMap;
@@ -16,13 +24,19 @@ use gpu::{Class, Context, DeviceBuffer, DevicePointer};
 use oracle::{Layout, Precision};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::algorithm::{Algorithm, Family, Library, Math, Pin, Selector};
+pub(crate) use self::algorithm::{Algorithm, Library, Math, Pin, Selector};
 pub(crate) use self::compile::{Build, Form, Header, INCLUDE_PATH, LARGEST_TEXT, Target, cache_folder};
+pub(crate) use self::config::{Config, Entries, Reading, Subject};
+pub(crate) use self::custom::SourceCache;
+pub(crate) use self::family::Family;
 pub(crate) use self::manual::Platform;
 pub(crate) use self::session::{Queue, Session};
+pub(crate) use self::sources::{FileNames, Sources};
 
 /// What the address of a tensor with no offset is a multiple of.
 pub(crate) const ALIGNMENT: usize = 256;
+/// The limit on a library's workspace, unless the case gives one.
+const DEFAULT_WORKSPACE: usize = 2 << 30;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tensor {
@@ -44,7 +58,13 @@ impl Tensor {
 
 /// Where each tensor's first element lies.
 #[derive(Clone, Default)]
-pub(crate) struct Pointers(pub Vec<(&'static str, DevicePointer)>);
+pub(crate) struct Pointers(Vec<(String, DevicePointer)>);
+
+impl<'a> FromIterator<(&'a str, DevicePointer)> for Pointers {
+    fn from_iter<I: IntoIterator<Item = (&'a str, DevicePointer)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, pointer)| (name.to_owned(), pointer)).collect())
+    }
+}
 
 impl Pointers {
     pub(crate) fn get(&self, name: &str) -> Result<DevicePointer> {
@@ -97,7 +117,12 @@ pub(crate) struct Request<'a> {
     pub build: &'a Build,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    /// With no pin, the default workspace, and nothing to compile.
+    fn new(selector: &'a Selector) -> Self {
+        Self { selector, pin: None, workspace_limit: DEFAULT_WORKSPACE, build: &Build::NONE }
+    }
+
     pub(crate) fn fits(&self, needed: usize) -> Result<()> {
         if needed <= self.workspace_limit {
             Ok(())
@@ -172,9 +197,9 @@ pub(crate) trait Provider {
 pub(crate) trait Plan {
     fn choice(&self) -> &Choice;
 
-    /// The outputs that it adds into, which start at zero and not as poison.
-    fn zeroed_outputs(&self) -> &[&'static str] {
-        &[]
+    /// Whether it adds into this output, which then starts at zero and not as poison.
+    fn zeroes(&self, _output: &str) -> bool {
+        false
     }
 
     /// Puts the work on the queue's stream, and does not wait for it.

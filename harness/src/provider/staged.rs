@@ -2,9 +2,8 @@
 
 use gpu::{DeviceBuffer, DevicePointer};
 
-use super::{
-    ALIGNMENT, Candidate, Choice, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session, Tensor,
-};
+use super::scratch::Scratch;
+use super::{Candidate, Choice, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session, Tensor};
 
 /// Work whose algorithm the case does not choose.
 pub(crate) struct Stage<'a> {
@@ -21,35 +20,14 @@ pub(crate) struct Staged<'a> {
     pub scratch: Vec<Tensor>,
 }
 
-/// Where each scratch tensor lies, and their size in all.
-struct Scratch {
-    places: Vec<(&'static str, usize)>,
-    bytes: usize,
-}
-
-impl Scratch {
-    fn new(tensors: &[Tensor]) -> Self {
-        let mut scratch = Self { places: Vec::new(), bytes: 0 };
-        for Tensor { name, layout } in tensors {
-            scratch.places.push((name, scratch.bytes));
-            scratch.bytes += (layout.span() * layout.dtype.bytes()).next_multiple_of(ALIGNMENT);
-        }
-        scratch
+/// The choice of `main`, with the workspace of all stages. It is deterministic only if they all are.
+fn join<'a>(scratch: &Scratch, main: &Choice, others: impl Iterator<Item = &'a Choice>) -> Choice {
+    let mut all = main.clone();
+    for other in others {
+        all.workspace = all.workspace.max(other.workspace);
+        all.deterministic &= other.deterministic;
     }
-
-    fn beside(&self, tensors: &Pointers, start: DevicePointer) -> Pointers {
-        let own = self.places.iter().map(|&(name, place)| (name, start.offset(place)));
-        Pointers(tensors.0.iter().copied().chain(own).collect())
-    }
-
-    fn join<'a>(&self, main: &Choice, others: impl Iterator<Item = &'a Choice>) -> Choice {
-        let mut all = main.clone();
-        for other in others {
-            all.workspace = all.workspace.max(other.workspace);
-            all.deterministic &= other.deterministic;
-        }
-        Choice { workspace: self.bytes + all.workspace, ..all }
-    }
+    Choice { workspace: scratch.bytes() + all.workspace, ..all }
 }
 
 impl Stage<'_> {
@@ -92,38 +70,36 @@ impl Provider for Staged<'_> {
             session.tried.replace(listed);
             plans
         };
-        let (scratch, before, after) = (Scratch::new(&self.scratch), prepare(&self.before)?, prepare(&self.after)?);
+        let (scratch, before, after) = (Scratch::of(&self.scratch), prepare(&self.before)?, prepare(&self.after)?);
         let main = if *request.selector == Selector::Benchmark && request.pin.is_none() {
             // Timing runs `main`, which may find addresses through what it reads.
             let workspace = before.iter().map(|plan| plan.choice().workspace).max().unwrap_or(0);
-            let memory = DeviceBuffer::new(session.context, scratch.bytes + workspace)?;
+            let memory = DeviceBuffer::new(session.context, scratch.bytes() + workspace)?;
             let tensors = scratch.beside(tensors, memory.pointer(0));
             for plan in &before {
-                plan.enqueue(&session.synchronous, &tensors, memory.pointer(scratch.bytes))?;
+                plan.enqueue(&session.synchronous, &tensors, memory.pointer(scratch.bytes()))?;
             }
             self.main.prepare(session, request, &tensors)?
         } else {
             self.main.prepare(session, request, tensors)?
         };
-        let choice = scratch.join(main.choice(), before.iter().chain(&after).map(|plan| plan.choice()));
+        let choice = join(&scratch, main.choice(), before.iter().chain(&after).map(|plan| plan.choice()));
         let plans: Vec<_> = before.into_iter().chain([main]).chain(after).collect();
-        let zeroed = plans.iter().flat_map(|plan| plan.zeroed_outputs()).copied().collect();
-        Ok(Box::new(StagedPlan { plans, scratch, zeroed, choice }))
+        Ok(Box::new(StagedPlan { plans, scratch, choice }))
     }
 
     fn dry_run(&self, profile: &str, request: &Request) -> Result<Vec<Choice>> {
-        let (scratch, mut others) = (Scratch::new(&self.scratch), Vec::new());
+        let (scratch, mut others) = (Scratch::of(&self.scratch), Vec::new());
         for stage in self.others() {
             others.extend(stage.provider.dry_run(profile, &stage.request(request))?);
         }
-        Ok(self.main.dry_run(profile, request)?.iter().map(|main| scratch.join(main, others.iter())).collect())
+        Ok(self.main.dry_run(profile, request)?.iter().map(|main| join(&scratch, main, others.iter())).collect())
     }
 }
 
 struct StagedPlan {
     plans: Vec<Box<dyn Plan>>,
     scratch: Scratch,
-    zeroed: Vec<&'static str>,
     choice: Choice,
 }
 
@@ -132,12 +108,12 @@ impl Plan for StagedPlan {
         &self.choice
     }
 
-    fn zeroed_outputs(&self) -> &[&'static str] {
-        &self.zeroed
+    fn zeroes(&self, output: &str) -> bool {
+        self.plans.iter().any(|plan| plan.zeroes(output))
     }
 
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, workspace: DevicePointer) -> Result<()> {
         let tensors = self.scratch.beside(tensors, workspace);
-        self.plans.iter().try_for_each(|plan| plan.enqueue(queue, &tensors, workspace.offset(self.scratch.bytes)))
+        self.plans.iter().try_for_each(|plan| plan.enqueue(queue, &tensors, workspace.offset(self.scratch.bytes())))
     }
 }

@@ -19,8 +19,8 @@ impl Launcher {
         }
         let (mut idle, mut known) = (None, HashMap::<_, Arc<[Header]>>::new());
         for (test, step) in tests.iter().flat_map(|test| test.steps.iter().map(move |step| (test, step))) {
-            let Some(kernel) = step.kernel.as_ref().filter(|kernel| kernel.has_unknown_headers()) else { continue };
-            let key = (Arc::as_ptr(&kernel.program), &kernel.options, &step.build.target);
+            let Some(sources) = step.config.sources().filter(|it| it.has_unknown_headers()) else { continue };
+            let key = (Arc::as_ptr(&sources.file), &sources.options, &step.request().build.target);
             if let Entry::Vacant(unknown) = known.entry(key) {
                 let mut worker = idle.take().map_or_else(|| self.start_compiler(), Ok)?;
                 let case = Test { steps: vec![step.clone()], ..test.clone() }.to_request();
@@ -32,7 +32,7 @@ impl Launcher {
                 // A compiler that does not load, or crashes on this source, does so again in the test, which reports it.
                 unknown.insert(answer.map_or_else(|_| Arc::default(), Vec::into));
             }
-            kernel.learned.get_or_init(|| Arc::clone(&known[&key]));
+            sources.learned.get_or_init(|| Arc::clone(&known[&key]));
         }
         Ok(())
     }

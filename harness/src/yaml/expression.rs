@@ -199,6 +199,14 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// An expression as the text before its first `$name`, and then each name with the text after it.
+pub(crate) fn pieces(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
+    text.split('$').enumerate().map(|(position, piece)| {
+        let end = piece.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(piece.len());
+        if position == 0 { (None, piece) } else { (Some(&piece[..end]), &piece[end..]) }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

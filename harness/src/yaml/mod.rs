@@ -4,6 +4,7 @@ mod accents;
 mod errors;
 mod expression;
 mod outline;
+pub(crate) mod paths;
 mod read;
 mod scalar;
 mod source;
@@ -15,7 +16,7 @@ use std::rc::Rc;
 
 pub(crate) use self::accents::{compose, fold};
 pub(crate) use self::errors::{Errors, Report, hint, printable};
-pub(crate) use self::expression::{Number, Scope};
+pub(crate) use self::expression::{Number, Scope, pieces};
 pub(crate) use self::read::documents;
 pub(crate) use self::scalar::{format_size, parse_size};
 pub(crate) use self::source::{decode, open, read_file, read_up_to};

@@ -42,7 +42,7 @@ fn a_kernel_is_told_defaults_and_booleans() {
     for (keys, name) in [
         ("op: pool, input: [1, 1, 9, 9], window: 3", "$stride - 2"),
         ("op: attention, heads: 3, query_length: 1, key_length: 1, head_size: 16", "$kv_heads * $scale * 4 / 3"),
-        ("op: layer_norm, input: [2, 2]", "$epsilon * 100000"),
+        ("op: layer_norm, input: [2, 2], outputs: y", "$epsilon * 100000"),
     ] {
         // A block of one thread loads, and one of none is an error.
         let list = |less: u8| {

@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::repository;
 
 /// From the top down. A module may import those of later layers.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["lib", "main", "cli", "fuzzing"],
     &["commands"],
     &["inspect", "toolkit"],
@@ -13,7 +13,8 @@ const LAYERS: [&[&str]; 9] = [
     &["run"],
     &["case"],
     &["ops"],
-    &["provider", "yaml", "report"],
+    &["provider"],
+    &["yaml", "report"],
     &["results"],
 ];
 

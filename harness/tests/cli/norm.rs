@@ -44,6 +44,42 @@ fn a_users_kernel_is_judged_on_the_outputs_that_it_is_given() {
 }
 
 #[test]
+fn a_users_kernel_that_is_given_no_output_or_zeroes_one_that_it_is_not_given_is_an_error() {
+    for (keys, message) in [
+        ("args: [x, scale, bias, null, null]", "give it one or more of y, mean, variance"),
+        ("args: [x, scale, bias, y, null], zero: mean", "unknown output `mean`"),
+    ] {
+        let kernel = format!("{{source: k.ptx, entry: k, grid: 1, block: 5, {keys}}}");
+        let sandbox = one_case(&format!("op: layer_norm, input: [5, 2], algorithm: custom, kernel: {kernel}"));
+        sandbox.write("suite/k.ptx", PAIRS);
+        sandbox.run("").exits(2).says(message).says("file.yaml:1");
+    }
+}
+
+#[test]
+fn a_users_kernel_does_not_narrow_what_the_other_algorithms_are_judged_on() {
+    let kernel = "kernel: {source: k.ptx, entry: k, grid: 1, block: 5, args: [x, scale, bias, y, null]}";
+    let run = |keys: &str, faults| {
+        let sandbox = one_case(&format!("op: layer_norm, input: [5, 2], {keys}"));
+        sandbox.write("suite/k.ptx", PAIRS);
+        sandbox.plant(faults);
+        sandbox.run("--toolkit doubles")
+    };
+    let both = format!("algorithm: [custom, cudnn/heuristic], {kernel}");
+    assert_eq!(run(&both, json!([{"fault": "wrong_statistics"}])).says("mean is wrong").ends(), ["pass", "mismatch"]);
+
+    let digests = |keys: &str| {
+        Vec::from_iter(run(keys, json!([])).exits(0).results().iter().map(|it| text(it, "digest").to_owned()))
+    };
+    let alone = [digests(&format!("algorithm: custom, outputs: y, {kernel}")), digests("algorithm: cudnn/heuristic")];
+    assert_eq!(digests(&both), alone.concat());
+
+    let sandbox = one_case(&format!("op: layer_norm, input: [5, 2], {both}"));
+    sandbox.write("suite/k.ptx", PAIRS);
+    sandbox.harness("reference suite --out out").exits(0).says("variance");
+}
+
+#[test]
 fn a_wrong_epsilon_fails_on_y_alone_and_again_in_its_replay() {
     let sandbox = custom(PAIRS, "null", "epsilon: 1e-6");
     let run = sandbox.run("").exits(1).says("y is wrong");

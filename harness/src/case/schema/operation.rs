@@ -39,7 +39,8 @@ pub(super) fn dtype(is_valid: impl Fn(&DType) -> bool) -> Value {
 }
 
 fn algorithm(kinds: &[&OpKind]) -> Value {
-    let all: Vec<Algorithm> = kinds.iter().flat_map(|kind| (kind.algorithms)()).chain([Algorithm::CUSTOM]).collect();
+    let all: Vec<Algorithm> =
+        kinds.iter().flat_map(|kind| (kind.algorithms)()).chain(Algorithm::of_every_operation()).collect();
     let numbered = |Algorithm { family, selector }: &Algorithm| {
         let word = family.engine_word().filter(|_| *selector == Selector::All)?;
         Some(format!("{}/{word}: *[0-9]+", family.name()))

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Sketch, Tree};
 use crate::case::Step;
-use crate::provider::kernel::{Arg, Scalar};
+use crate::provider::custom::CustomKernel;
+use crate::provider::program::{Arg, Scalar};
 use crate::yaml::Plain;
 
 #[derive(Clone, Default)]
@@ -20,7 +21,7 @@ pub(super) struct Holds {
 impl Holds {
     pub(super) fn of(sketch: &Sketch, index: usize, step: &Step) -> Self {
         let mut holds = Self { asserts: asserts(step), ..Self::default() };
-        let Some(kernel) = &step.kernel else { return holds };
+        let Some(kernel) = step.config.get::<CustomKernel>() else { return holds };
         let (tree, variables) = (sketch.step(index), variables(sketch, index));
         let names = |path: &str| sketch.names(index, tree.leaves(path).into_iter().map(|(_, text)| text));
         let is_fixed = |path: &str| names(path).iter().all(|name| !variables.contains(*name));
@@ -32,12 +33,12 @@ impl Holds {
             let path = |at| if is_list { format!("{key}.{at}") } else { key.to_owned() };
             values.into_iter().enumerate().filter_map(|(at, value)| value.filter(|_| is_plain(&path(at)))).collect()
         };
-        let args = fixed("kernel.args", kernel.args.iter().map(number).collect());
-        let grid = fixed("kernel.grid", kernel.launch.grid.map(|size| Some(size.into())).into());
-        let defined = kernel.options.iter().map(|option| option.split_once('=')?.1.parse().ok());
+        let args = fixed("kernel.args", kernel.launch().args.iter().map(number).collect());
+        let grid = fixed("kernel.grid", kernel.launch().size.grid.map(|size| Some(size.into())).into());
+        let defined = kernel.sources.options.iter().map(|option| option.split_once('=')?.1.parse().ok());
         let mut options = fixed("kernel.options", defined.collect());
         // One that is also a size of the block is a tile's.
-        options.retain(|&value| !kernel.launch.block.map(f64::from).contains(&value));
+        options.retain(|&value| !kernel.launch().size.block.map(f64::from).contains(&value));
         let literals = Vec::from_iter(args.iter().chain(&grid).chain(&options).filter(|it| ![0.0, 1.0].contains(it)));
 
         // Strides that are plain numbers stay. That is right only if the kernel's numbers for them stay too.

@@ -216,11 +216,3 @@ fn read(text: String, reader: &mut Reader) -> Result<Vec<Test>, String> {
     let tests = reader.read_text(Path::new("case.yaml"), text).map_err(|report| report.to_string())?;
     if tests.is_empty() { Err("the case has no test".to_owned()) } else { Ok(tests) }
 }
-
-/// An expression as the text before its first `$name`, and then each name with the text after it.
-pub(super) fn pieces(text: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
-    text.split('$').enumerate().map(|(position, piece)| {
-        let end = piece.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(piece.len());
-        if position == 0 { (None, piece) } else { (Some(&piece[..end]), &piece[end..]) }
-    })
-}

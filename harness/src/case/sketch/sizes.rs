@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Sketch, Tree, pieces};
+use super::{Sketch, Tree};
 use crate::yaml::parse_size;
+use crate::yaml::pieces;
 
 /// Parameters that are no measure of how large a problem is.
 const NO_SIZES: [&str; 6] = ["axis", "alpha", "beta", "scale", "epsilon", "outputs"];

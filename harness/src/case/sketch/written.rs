@@ -1,15 +1,15 @@
 //! A custom kernel follows the sizes only through the expressions that its case was written with. This finds them again.
 
-use super::{Sketch, Tree, holds, pieces};
-use crate::case::program::split_include_folders;
+use super::{Sketch, Tree, holds};
 use crate::case::{Step, Test, sweep};
 use crate::ops::Layers;
-use crate::yaml::{self, Errors, Node};
+use crate::provider::custom::{CustomKernel, split_include_folders};
+use crate::yaml::{self, Errors, Node, pieces};
 
 /// `pinned` as each case in its file that may have given the test has it, and whether that case is a replay.
 pub(super) fn forms(pinned: &Sketch, test: &Test) -> Vec<(Sketch, bool)> {
     let errors = Errors::default();
-    let kernel = test.steps.iter().find_map(|step| step.kernel.as_ref());
+    let kernel = test.steps.iter().find_map(|step| step.config.get::<CustomKernel>());
     // A pipe cannot be read again.
     let file = kernel.filter(|it| it.case_file.is_file()).and_then(|it| yaml::read_file(&it.case_file, &errors));
     let mut forms = Vec::new();
@@ -100,14 +100,23 @@ pub(super) fn is_same(one: &Test, other: &Test) -> bool {
         let (problem, operation) = (&step.problem, &step.problem.operation);
         let layouts = Vec::from_iter(problem.tensors().map(|it| (it.name, it.layout.clone())));
         let expected = Vec::from_iter(problem.data.iter().map(|it| it.expected.is_some()));
-        let kernel = step.kernel.as_ref().map(|it| {
-            let args = Vec::from_iter(it.args.iter().map(|arg| holds::number(arg).map(f64::to_bits)));
-            let launch = (it.launch.grid, it.launch.block, it.launch.shared);
-            (launch, args, it.options.clone(), it.program.include_folders.clone(), it.zero.clone(), it.method)
+        let kernel = step.config.get::<CustomKernel>().map(|it| {
+            let call = it.launch();
+            let args = Vec::from_iter(call.args.iter().map(|arg| holds::number(arg).map(f64::to_bits)));
+            let launch = (call.size.grid, call.size.block, call.size.shared);
+            (
+                launch,
+                args,
+                it.sources.options.clone(),
+                it.sources.file.include_folders.clone(),
+                it.program.zeroed.clone(),
+                it.method,
+            )
         });
-        let method = (step.algorithm.to_string(), step.pin.is_some(), step.workspace_limit, step.build.form);
+        let request = step.request();
+        let method = (step.algorithm.to_string(), request.pin.is_some(), request.workspace_limit, request.build.form);
         let data = (problem.identity, problem.data_kinds.clone(), problem.check(), expected);
-        let target = step.build.target.is_some();
+        let target = request.build.target.is_some();
         (operation.parameters(), operation.switches(), operation.math(), layouts, data, method, target, kernel)
     };
     let of_case = |test: &Test| (test.case.seed, test.case.timeout, test.case.expect.step_errors.clone());

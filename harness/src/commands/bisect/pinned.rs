@@ -75,7 +75,7 @@ impl Hunt<'_, '_> {
 
 fn has_pin(case: &Path) -> bool {
     let tests = Reader::default().read_paths(&[case.to_owned()]).unwrap_or_default();
-    tests.iter().flat_map(|test| &test.steps).any(|step| step.pin.is_some())
+    tests.iter().flat_map(|test| &test.steps).any(|step| step.request().pin.is_some())
 }
 
 fn conclude(run: Result<Run, String>, device: &str, is_fix: bool) -> (Conclusion, String) {

@@ -9,8 +9,8 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::setup::{Component, Setup, without_driver};
 use crate::case::npy::Array;
-use crate::case::{KernelFiles, Naming, Test};
-use crate::provider::custom::CustomKernel;
+use crate::case::{Naming, Test};
+use crate::provider::{FileNames, Sources};
 use crate::results::compare::Criterion;
 
 /// Everything that decides the answer, so two equal requests may share their probes.
@@ -77,7 +77,7 @@ impl Naming for ByName {
         self.name(&array.path)
     }
 
-    fn kernel(&mut self, kernel: &CustomKernel) -> KernelFiles {
-        KernelFiles { source: self.name(&kernel.program.path), ..KernelFiles::default() }
+    fn sources(&mut self, sources: &Sources) -> FileNames {
+        FileNames { source: self.name(&sources.file.path), ..FileNames::default() }
     }
 }

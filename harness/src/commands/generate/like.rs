@@ -20,7 +20,7 @@ impl Model {
     pub(super) fn of(tests: &[Test], reader: &mut Reader) -> Result<Self, String> {
         let mut test = tests[0].clone();
         // An engine that was chosen for one size may not exist for another.
-        test.steps.iter_mut().for_each(|step| step.pin = None);
+        test.steps.iter_mut().for_each(|step| step.set_pin(None));
         let (mut sketch, mut gaps) = (Sketch::of(&test, reader)?, Vec::new());
         for (index, step) in test.steps.iter().enumerate() {
             for tensor in step.problem.tensors() {

@@ -36,7 +36,8 @@ fn case_id(test: &Test) -> &str {
 
 fn subject(test: &Test, index: usize) -> Subject {
     let step = &test.steps[index];
-    let mut alone = Test { steps: vec![Step { pin: None, ..step.clone() }], ..test.clone() };
+    let mut alone = Test { steps: vec![step.clone()], ..test.clone() };
+    alone.steps[0].set_pin(None);
     // What a case expects of another algorithm says nothing about cuDNN.
     let supported = test.case.expect.supported && is_graph_api(step);
     let expect = &mut Arc::make_mut(&mut alone.case).expect;

@@ -88,7 +88,8 @@ pub(crate) fn first_failure(
                 result.repro.as_ref().and_then(|it| Reader::default().read_paths(&[scratch.path().join(it)]).ok());
             let mut test = test.clone();
             for (step, ran) in test.steps.iter_mut().zip(replay.iter().flatten().take(1).flat_map(|it| &it.steps)) {
-                (step.algorithm, step.pin) = (ran.algorithm.clone(), ran.pin.clone());
+                step.algorithm = ran.algorithm.clone();
+                step.set_pin(ran.request().pin);
             }
             return Ok(Ok(Culprit { test, result: result.clone() }));
         }

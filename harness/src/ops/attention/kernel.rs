@@ -5,9 +5,9 @@ use oracle::{DType, Precision};
 use super::Attention;
 use super::shape::{Role, Shape};
 use crate::ops::direct::{self, image};
-use crate::provider::kernel::{Arg, Image, KernelCall, Kernels};
-use crate::provider::staged::{Stage, Staged};
-use crate::provider::{Provider, Selector, Tensor};
+use crate::provider::kernel::{Image, KernelCall};
+use crate::provider::program::Arg;
+use crate::provider::{Provider, Tensor};
 
 static IMAGE: Image = image!("attention_direct");
 /// The threads that share a row, and so the columns of an output that they compute together.
@@ -26,32 +26,28 @@ pub(super) fn multiply_adds(shape: &Shape) -> u128 {
         .fold(products * shape.head_size.max(WARP) as u128, |work, size| work.saturating_mul(size as u128))
 }
 
-pub(super) fn provider(problem: &Attention) -> Staged<'_> {
+pub(super) fn provider(problem: &Attention) -> Box<dyn Provider + '_> {
+    direct::provider(|| call(problem))
+}
+
+fn call(problem: &Attention) -> Result<KernelCall, String> {
     let warps = |role| {
         let [batch, heads, rows, columns] = problem.shape.of(role);
         (batch * heads * rows, columns.div_ceil(WARP))
     };
     let outputs = problem.shape.outputs().iter().map(|&(_, role)| warps(role)).map(|(rows, parts)| rows * parts).sum();
     let sum = Precision::strict(problem.dtype()).accumulator;
-    let statistics = move || launch(problem, format!("attention_statistics_{sum}"), warps(Role::Query).0);
-    Staged {
-        before: vec![Stage { provider: kernel(statistics), selector: Selector::Named(direct::NAME.to_owned()) }],
-        main: kernel(move || launch(problem, format!("attention_direct_{sum}"), outputs)),
-        after: Vec::new(),
-        scratch: vec![problem.for_each_query(STATISTICS, sum, STATISTICS_OF_A_ROW)],
-    }
+    let main = launch(problem, format!("attention_direct_{sum}"), outputs)?;
+    let statistics = launch(problem, format!("attention_statistics_{sum}"), warps(Role::Query).0)?;
+    Ok(main.preceded_by(statistics).with_scratch(&[problem.for_each_query(STATISTICS, sum, STATISTICS_OF_A_ROW)]))
 }
 
 /// Sets a packed f32 tensor to zero.
 pub(super) fn clear(tensor: &Tensor) -> Box<dyn Provider> {
     let (name, count) = (tensor.name, tensor.layout.elements());
-    kernel(move || {
-        direct::call(&IMAGE, "attention_clear".to_owned(), count, vec![Arg::Tensor(name)], &[count], DType::F32)
+    direct::provider(move || {
+        direct::call(&IMAGE, "attention_clear".to_owned(), count, vec![Arg::named(name)], &[count], DType::F32)
     })
-}
-
-fn kernel<'a>(call: impl Fn() -> Result<KernelCall, String> + 'a) -> Box<dyn Provider + 'a> {
-    Box::new(Kernels { names: &[direct::NAME], describe: move |_: &str| call() })
 }
 
 fn launch(problem: &Attention, entry: String, warps: usize) -> Result<KernelCall, String> {
@@ -64,7 +60,7 @@ fn launch(problem: &Attention, entry: String, warps: usize) -> Result<KernelCall
     for tensor in tensors {
         words.extend(tensor.map_or(vec![0; 5], |it| [&it.layout.strides[..], &[it.layout.dtype as usize]].concat()));
     }
-    let pointers = tensors.map(|tensor| tensor.map_or(Arg::Null, |tensor| Arg::Tensor(tensor.name)));
-    let args = pointers.into_iter().chain([Arg::Tensor(STATISTICS)]).collect();
+    let pointers = tensors.map(Arg::tensor);
+    let args = pointers.into_iter().chain([Arg::named(STATISTICS)]).collect();
     direct::call(&IMAGE, entry, warps * WARP, args, &words, problem.dtype())
 }

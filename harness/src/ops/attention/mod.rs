@@ -152,7 +152,7 @@ impl Operation for Attention {
 
     fn provider(&self, family: Family) -> Option<Box<dyn Provider + '_>> {
         match family {
-            Family::Kernel => Some(Box::new(kernel::provider(self))),
+            Family::Kernel => Some(kernel::provider(self)),
             Family::Cudnn => Some(cudnn::provider(self)),
             _ => None,
         }

@@ -8,7 +8,8 @@ use oracle::{Activation, DType, Layout};
 use super::Conv;
 use super::geometry::{Axis, Direction};
 use crate::ops::product_kernels::{Images, TILE, Work, images};
-use crate::provider::kernel::{Arg, KernelCall};
+use crate::provider::kernel::KernelCall;
+use crate::provider::program::Arg;
 
 static IMAGES: Images = images!("conv");
 /// As in `kernels/conv.cuh`.
@@ -19,10 +20,10 @@ pub(super) fn call(name: &str, conv: &Conv) -> Result<KernelCall, String> {
     let (input, weights, bias) = (&conv.inputs[0], &conv.inputs[1], conv.inputs.get(2));
     let general = General::of(conv);
     let args = vec![
-        Arg::Tensor(input.name),
-        Arg::Tensor(weights.name),
-        bias.map_or(Arg::Null, |bias| Arg::Tensor(bias.name)),
-        Arg::Tensor(conv.output.name),
+        Arg::named(input.name),
+        Arg::named(weights.name),
+        Arg::tensor(bias),
+        Arg::named(conv.output.name),
         Arg::Bytes(general.to_bytes(bias.map(|bias| &bias.layout), conv.output.layout.dtype, conv.activation)),
     ];
     let work = Work { outputs: general.outputs(), tiles: general.tiles() };

@@ -5,7 +5,8 @@ use oracle::Layout;
 use super::relay::Relay;
 use super::route::Route;
 use crate::ops::direct::{self, image};
-use crate::provider::kernel::{Arg, Image, Kernels};
+use crate::provider::kernel::Image;
+use crate::provider::program::Arg;
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{Provider, Selector, Tensor};
 
@@ -19,10 +20,9 @@ pub(super) fn kernel(from: &Tensor, to: &Tensor) -> Box<dyn Provider> {
     let mut words = vec![elements, dtype.bytes(), dtype as usize, y.dtype as usize];
     let axes = (0..x.shape.len()).rev().map(|axis| [x.shape[axis], x.strides[axis], y.strides[axis]]);
     words.extend(axes.chain(std::iter::repeat([1, 0, 0])).take(MOST_AXES).flatten());
-    let describe = move |_: &str| {
-        direct::call(&IMAGE, IMAGE.name.to_owned(), elements, names.map(Arg::Tensor).into(), &words, dtype)
-    };
-    Box::new(Kernels { names: &[direct::NAME], describe })
+    direct::provider(move || {
+        direct::call(&IMAGE, IMAGE.name.to_owned(), elements, names.map(Arg::named).into(), &words, dtype)
+    })
 }
 
 /// As frameworks do it: one kernel packs `x`, the driver copies that, and another kernel spreads it over `y`.

@@ -4,7 +4,8 @@ use super::shape::Shape;
 use super::{Matmul, SCALES};
 use crate::ops::product_kernels::{Images, TILE, Work, images};
 use crate::provider::Tensor;
-use crate::provider::kernel::{Arg, KernelCall};
+use crate::provider::kernel::KernelCall;
+use crate::provider::program::Arg;
 
 static IMAGES: Images = images!("matmul");
 
@@ -14,8 +15,8 @@ pub(super) fn call(name: &str, matmul: &Matmul) -> Result<KernelCall, String> {
     let tiles = batch.unwrap_or(1) * m.div_ceil(TILE) * n.div_ceil(TILE);
     let work = Work { outputs: matmul.output.layout.elements(), tiles: Ok(tiles) };
     let inputs = ["a", "b", "c", "bias"].into_iter().chain(SCALES);
-    let inputs = inputs.map(|name| matmul.input(name).map_or(Arg::Null, |tensor| Arg::Tensor(tensor.name)));
-    let args = inputs.chain([Arg::Tensor(matmul.output.name), Arg::Bytes(to_bytes(matmul))]).collect();
+    let inputs = inputs.map(|name| Arg::tensor(matmul.input(name)));
+    let args = inputs.chain([Arg::named(matmul.output.name), Arg::Bytes(to_bytes(matmul))]).collect();
     IMAGES.call(name, [0, 1].map(|index| matmul.inputs[index].layout.dtype), matmul.math, work, args)
 }
 

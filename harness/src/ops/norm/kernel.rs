@@ -6,8 +6,9 @@ use super::geometry::Extent;
 use super::reference::Normalization;
 use super::{Norm, Role};
 use crate::ops::direct::{self, image};
-use crate::provider::kernel::{Arg, Image, Kernels};
-use crate::provider::staged::{Stage, Staged};
+use crate::provider::kernel::{Image, KernelCall};
+use crate::provider::program::Arg;
+use crate::provider::staged::Stage;
 use crate::provider::{Provider, Selector, Tensor};
 
 static IMAGE: Image = image!("norm_direct");
@@ -37,6 +38,10 @@ pub(super) fn cost(formula: &Normalization) -> u128 {
 }
 
 pub(super) fn provider(norm: &Norm) -> Box<dyn Provider + '_> {
+    direct::provider(|| call(norm))
+}
+
+fn call(norm: &Norm) -> Result<KernelCall, String> {
     let Normalization { backward, training, geometry, .. } = &norm.formula;
     let slot = |role: Role| norm.tensor(role).map(|tensor| (tensor, role.extent()));
     let name = |entry: &str| format!("{entry}_{}", norm.sums());
@@ -57,18 +62,14 @@ pub(super) fn provider(norm: &Norm) -> Box<dyn Provider + '_> {
     let mean = mean.filter(|_| geometry.kind.is_centred());
     let slots = [x, dy, slot(Role::Dscale), slot(Role::Dbias), mean, variance, None];
     let parameters = norm.launch(name("norm_parameters"), Extent::Parameter, WARP, slots, Conversion::Same);
-    let main = groups([mean, variance], Role::Dx);
-    Box::new(Staged { before: Vec::new(), main, after: vec![stage(parameters)], scratch: scratch.into() })
+    Ok(groups([mean, variance], Role::Dx)?.followed_by(parameters?).with_scratch(&scratch))
 }
 
 /// Copies a parameter or a statistic.
 pub(super) fn convert(norm: &Norm, extent: Extent, from: &Tensor, to: &Tensor, how: Conversion) -> Stage<'static> {
     let slots = [Some((from, extent)), None, None, None, None, None, Some((to, extent))];
-    stage(norm.launch("norm_convert".to_owned(), extent, 1, slots, how))
-}
-
-fn stage(provider: Box<dyn Provider>) -> Stage<'static> {
-    Stage { provider, selector: Selector::Named(direct::NAME.to_owned()) }
+    let call = norm.launch("norm_convert".to_owned(), extent, 1, slots, how);
+    Stage { provider: direct::provider(move || call.clone()), selector: Selector::Named(direct::NAME.to_owned()) }
 }
 
 impl Norm {
@@ -84,7 +85,14 @@ impl Norm {
     }
 
     /// With `threads` for each element of a tensor of the extent `outer`.
-    fn launch(&self, entry: String, outer: Extent, threads: usize, slots: Slots, how: Conversion) -> Box<dyn Provider> {
+    fn launch(
+        &self,
+        entry: String,
+        outer: Extent,
+        threads: usize,
+        slots: Slots,
+        how: Conversion,
+    ) -> Result<KernelCall, String> {
         let Normalization { geometry, epsilon, training, dtype, .. } = &self.formula;
         let stride = |axis: usize, (tensor, extent): (&Tensor, Extent)| {
             geometry.axes(extent).position(|own| own == axis).map_or(0, |own| tensor.layout.strides[own])
@@ -106,9 +114,7 @@ impl Norm {
         let settings = [epsilon.to_bits() as usize, is_centred.into(), (*training).into(), how as usize];
         // `Norm` in the source.
         let words = [&space(true)[..], &space(false), &dtypes, &settings].concat();
-        let tensors = slots.map(|slot| slot.map_or(Arg::Null, |(tensor, _)| Arg::Tensor(tensor.name)));
-        let (threads, dtype) = (threads * geometry.elements(outer), *dtype);
-        let describe = move |_: &str| direct::call(&IMAGE, entry.clone(), threads, tensors.to_vec(), &words, dtype);
-        Box::new(Kernels { names: &[direct::NAME], describe })
+        let tensors = slots.map(|slot| Arg::tensor(slot.map(|(tensor, _)| tensor)));
+        direct::call(&IMAGE, entry, threads * geometry.elements(outer), tensors.into(), &words, *dtype)
     }
 }

@@ -59,6 +59,7 @@ pub(super) static BATCH: OpKind = OpKind {
     ..LAYER_NORM
 };
 
+#[derive(Clone)]
 struct Norm {
     formula: Normalization,
     channels_last: bool,
@@ -89,6 +90,13 @@ impl Operation for Norm {
 
     fn outputs(&self) -> &[Tensor] {
         &self.outputs
+    }
+
+    fn with_only(&self, outputs: &[&str]) -> Option<Box<dyn Operation>> {
+        let mut norm = self.clone();
+        norm.formula.outputs.retain(|role| outputs.contains(&role.name()));
+        norm.outputs.retain(|tensor| outputs.contains(&tensor.name));
+        Some(Box::new(norm))
     }
 
     fn switches(&self) -> Vec<&'static str> {

@@ -81,13 +81,13 @@ fn epsilon(fields: &Fields, node: &Node) -> Option<f64> {
     valid.or_else(|| fields.errors.fail(&node.at, "`epsilon` cannot be negative, and must be finite as an f32"))
 }
 
-/// Those of `all` that the case asks for, or else that a user's kernel is given.
+/// Those of `all` that the case asks for.
 fn outputs(kind: Kind, fields: &Fields, all: Vec<Role>) -> Option<Vec<Role>> {
     let among = |nodes: &[Node]| -> Vec<Role> {
         all.iter().copied().filter(|role| nodes.iter().any(|node| is_word(node, role.name()))).collect()
     };
     let Some(node) = fields.layers.get("outputs") else {
-        return Some(custom_arguments(fields).map(among).filter(|given| !given.is_empty()).unwrap_or(all));
+        return Some(all);
     };
     let names = |roles: &[Role]| roles.iter().map(|role| role.name()).collect::<Vec<_>>();
     // One list serves a case that has both directions.
@@ -97,13 +97,6 @@ fn outputs(kind: Kind, fields: &Fields, all: Vec<Role>) -> Option<Vec<Role>> {
     Some(among(items)).filter(|asked| !asked.is_empty()).or_else(|| {
         fields.errors.fail(&node.at, format!("`outputs` has none of this problem's: {}", names(&all).join(", ")))
     })
-}
-
-fn custom_arguments<'a>(fields: &Fields<'a>) -> Option<&'a [Node]> {
-    let algorithms = fields.layers.get("algorithm")?;
-    let algorithms = algorithms.as_list().unwrap_or(std::slice::from_ref(algorithms));
-    let kernel = fields.layers.get("kernel").filter(|_| algorithms.iter().any(|node| is_word(node, "custom")))?;
-    kernel.get("args")?.as_list()
 }
 
 fn is_word(node: &Node, word: &str) -> bool {

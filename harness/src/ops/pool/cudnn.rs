@@ -2,14 +2,14 @@
 
 use gpu::DevicePointer;
 use gpu::cudnn::graph::resample::{self, Gradient, Window};
-use gpu::cudnn::legacy::pooling::{Pointers as LegacyPointers, Problem};
+use gpu::cudnn::legacy::pooling::{Pointers as LegacyPointers, PoolingDescriptors};
 use gpu::cudnn::{self, Cudnn, DataType, Handle, Node, Notes};
 use oracle::{DType, Layout, Precision};
 
 use super::geometry::outputs_of;
 use super::{Mode, Pool};
 use crate::ops::conv::{Axis, spatial};
-use crate::provider::cudnn::{GraphProblem, GraphProvider, LegacyProblem, SingleCall, declined, not_executed};
+use crate::provider::cudnn::{GraphCall, GraphProvider, LegacyCall, SingleCall, declined, not_executed};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{self, Choice, Error, Math, Plan, Platform, Pointers, Provider, Queue, Result, Selector, Tensor};
 
@@ -126,7 +126,7 @@ impl Pass<'_> {
     }
 }
 
-impl GraphProblem for Pass<'_> {
+impl GraphCall for Pass<'_> {
     fn check(&self) -> Result<()> {
         if self.pool.has_uneven_padding() && !self.pool.has_channels_last() {
             return Err(Error::unsupported("cuDNN pools with uneven padding only where channels are last"));
@@ -175,7 +175,7 @@ impl GraphProblem for Pass<'_> {
     }
 }
 
-impl LegacyProblem for Pass<'_> {
+impl LegacyCall for Pass<'_> {
     fn check(&self) -> Result<()> {
         let Pool { pooling, inputs, outputs: [output], .. } = self.pool;
         let has_empty_window = |axis: &Axis| outputs_of(axis, 0..axis.input).len() < axis.output();
@@ -199,8 +199,8 @@ impl LegacyProblem for Pass<'_> {
 
     fn plan(&self, cudnn: Cudnn, _: Option<&Handle>) -> Result<Box<dyn Plan>> {
         let y = self.get("y")?;
-        let problem = Problem::new(cudnn, &self.pool.window(), &self.get("x")?, &y).map_err(declined)?;
-        let (theirs, ours) = (problem.output_dimensions().map_err(declined)?, y.dimensions);
+        let descriptors = PoolingDescriptors::new(cudnn, &self.pool.window(), &self.get("x")?, &y).map_err(declined)?;
+        let (theirs, ours) = (descriptors.output_dimensions().map_err(declined)?, y.dimensions);
         if theirs != ours {
             return Err(Error::Internal(format!("cuDNN makes the output {theirs:?}, and the harness {ours:?}")));
         }
@@ -211,12 +211,12 @@ impl LegacyProblem for Pass<'_> {
             precision: self.pool.precision(),
             deterministic: true,
         };
-        Ok(Box::new(LegacyPlan { problem, is_gradient: self.find("dx").is_some(), choice }))
+        Ok(Box::new(LegacyPlan { descriptors, is_gradient: self.find("dx").is_some(), choice }))
     }
 }
 
 struct LegacyPlan {
-    problem: Problem,
+    descriptors: PoolingDescriptors,
     is_gradient: bool,
     choice: Choice,
 }
@@ -229,9 +229,9 @@ impl Plan for LegacyPlan {
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, _: DevicePointer) -> Result<()> {
         let (handle, values) = (queue.cudnn()?, LegacyPointers { x: tensors.get("x")?, y: tensors.get("y")? });
         let queued = if self.is_gradient {
-            self.problem.backward(&handle, values, LegacyPointers { x: tensors.get("dx")?, y: tensors.get("dy")? })
+            self.descriptors.backward(&handle, values, LegacyPointers { x: tensors.get("dx")?, y: tensors.get("dy")? })
         } else {
-            self.problem.forward(&handle, values)
+            self.descriptors.forward(&handle, values)
         };
         queued.map_err(|error| not_executed(error, false))
     }

@@ -10,7 +10,7 @@ use oracle::{DType, Precision};
 use super::Reduce;
 use crate::ops::Fields;
 use crate::ops::softmax::axes::{self, Axis};
-use crate::provider::cudnn::{GraphProblem, LegacyProblem, data_type, declined, not_executed};
+use crate::provider::cudnn::{GraphCall, LegacyCall, data_type, declined, not_executed};
 use crate::provider::{Choice, Error, Math, Plan, Platform, Pointers, Queue, Result};
 use crate::yaml::Errors;
 
@@ -57,7 +57,7 @@ impl Reduce {
     }
 }
 
-impl GraphProblem for &Reduce {
+impl GraphCall for &Reduce {
     fn check(&self) -> Result<()> {
         self.check_direction()?;
         let needs_nan = self.mode == Reduction::Max && self.has_nan;
@@ -101,7 +101,7 @@ impl GraphProblem for &Reduce {
     }
 }
 
-impl LegacyProblem for &Reduce {
+impl LegacyCall for &Reduce {
     fn check(&self) -> Result<()> {
         use DType::{F16, F32, F64};
         self.check_direction()?;

@@ -6,9 +6,9 @@ use oracle::{DType, Layout, Precision};
 use super::Reduce;
 use crate::ops::direct::{self, image};
 use crate::ops::softmax::axes;
-use crate::provider::kernel::{Arg, Image, KernelCall, Kernels};
-use crate::provider::staged::{Stage, Staged};
-use crate::provider::{self, Candidate, Plan, Pointers, Provider, Request, Selector, Session, Tensor};
+use crate::provider::kernel::{Image, KernelCall, Kernels};
+use crate::provider::program::Arg;
+use crate::provider::{Provider, Tensor};
 
 pub(super) const TREE: &str = "tree";
 pub(super) const ATOMIC: &str = "atomic";
@@ -47,10 +47,20 @@ impl Reduce {
     }
 
     /// One of an image's `REDUCE_KERNELS`, with so many threads for each row.
-    fn launch(&self, image: &'static Image, stage: &str, threads: usize, tensors: [&'static str; 2]) -> Described {
+    fn launch(&self, image: &'static Image, stage: &str, threads: usize, tensors: [&str; 2]) -> Described {
         let (entry, threads) =
             (format!("{}{stage}_{}", image.name, self.accumulator()), threads * self.shape.rows().count());
-        direct::call(image, entry, threads, tensors.map(Arg::Tensor).into(), &self.words()?, self.dtype())
+        direct::call(image, entry, threads, tensors.map(Arg::named).into(), &self.words()?, self.dtype())
+    }
+
+    /// Three launches: one starts the totals, one adds into them, and one rounds them to the output.
+    fn atomic(&self) -> Described {
+        let main = self.launch(&ATOMIC_IMAGE, "", BLOCK * self.blocks_of_a_row(), ["x", TOTALS])?;
+        let layout = Layout::packed(self.accumulator(), vec![self.shape.rows().count()], &[0]);
+        Ok(KernelCall { deterministic: !self.depends_on_order(), ..main }
+            .preceded_by(self.launch(&ATOMIC_IMAGE, "_start", 1, ["x", TOTALS])?)
+            .followed_by(self.launch(&ATOMIC_IMAGE, "_finish", 1, [TOTALS, "y"])?)
+            .with_scratch(&[Tensor { name: TOTALS, layout }]))
     }
 
     fn call(&self, name: &str) -> Described {
@@ -58,12 +68,12 @@ impl Reduce {
         match name {
             TREE | ATOMIC if self.is_backward => Err(format!("the {name} kernel has no backward direction")),
             TREE => self.launch(&TREE_IMAGE, "", BLOCK, ["x", "y"]),
-            ATOMIC => self.launch(&ATOMIC_IMAGE, "", BLOCK * self.blocks_of_a_row(), ["x", TOTALS]),
+            ATOMIC => self.atomic(),
             _ if rows.length > LONGEST_FOR_A_THREAD => {
                 Err(format!("the direct kernel gives a row to one thread, and {} terms are too many", rows.length))
             }
             _ if self.is_backward => {
-                let tensors = self.by_role().map(|tensor| tensor.map_or(Arg::Null, |it| Arg::Tensor(it.name)));
+                let tensors = self.by_role().map(Arg::tensor);
                 let entry = format!("{}_backward", DIRECT_IMAGE.name);
                 direct::call(&DIRECT_IMAGE, entry, rows.count(), tensors.into(), &self.words()?, self.dtype())
             }
@@ -72,47 +82,6 @@ impl Reduce {
     }
 }
 
-/// All three kernels, of which `atomic` is three launches.
-pub(super) struct Own<'a>(pub &'a Reduce);
-
-impl<'a> Own<'a> {
-    fn main(&self) -> impl Provider + use<'a> {
-        let reduce = self.0;
-        Kernels { names: &[direct::NAME, TREE, ATOMIC], describe: move |name: &str| reduce.call(name) }
-    }
-
-    fn atomic(&self) -> Box<dyn Provider + 'a> {
-        let reduce = self.0;
-        let stage = |stage: &'static str, tensors| {
-            let describe = move |_: &str| reduce.launch(&ATOMIC_IMAGE, stage, 1, tensors);
-            Stage {
-                provider: Box::new(Kernels { names: &[ATOMIC], describe }),
-                selector: Selector::Named(ATOMIC.to_owned()),
-            }
-        };
-        let layout = Layout::packed(reduce.accumulator(), vec![reduce.shape.rows().count()], &[0]);
-        reduce.by_atomics(Staged {
-            before: vec![stage("_start", ["x", TOTALS])],
-            main: Box::new(self.main()),
-            after: vec![stage("_finish", [TOTALS, "y"])],
-            scratch: vec![Tensor { name: TOTALS, layout }],
-        })
-    }
-}
-
-impl Provider for Own<'_> {
-    fn check(&self, selector: &Selector, arch: u32) -> provider::Result<()> {
-        self.main().check(selector, arch)
-    }
-
-    fn candidates(&self, session: &Session) -> provider::Result<Vec<Candidate>> {
-        self.main().candidates(session)
-    }
-
-    fn prepare(&self, session: &Session, request: &Request, tensors: &Pointers) -> provider::Result<Box<dyn Plan>> {
-        match request.selector {
-            Selector::Named(name) if name == ATOMIC => self.atomic().prepare(session, request, tensors),
-            _ => self.main().prepare(session, request, tensors),
-        }
-    }
+pub(super) fn provider(reduce: &Reduce) -> Box<dyn Provider + '_> {
+    Box::new(Kernels { names: &[direct::NAME, TREE, ATOMIC], describe: |name: &str| reduce.call(name) })
 }

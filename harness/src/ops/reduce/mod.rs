@@ -107,10 +107,9 @@ impl Reduce {
         axes::list(&self.shape.sizes, [&x, &y, &dx])
     }
 
-    /// Atomics add in whatever order they arrive.
-    fn by_atomics<'a>(&self, provider: impl Provider + 'a) -> Box<dyn Provider + 'a> {
-        let rounds = self.mode == Reduction::Sum && !self.dtype().is_integer();
-        if rounds { Box::new(Unordered(provider)) } else { Box::new(provider) }
+    /// Whether the result changes with the order in which atomics arrive.
+    fn depends_on_order(&self) -> bool {
+        self.mode == Reduction::Sum && !self.dtype().is_integer()
     }
 }
 
@@ -149,9 +148,10 @@ impl Operation for Reduce {
 
     fn provider(&self, family: Family) -> Option<Box<dyn Provider + '_>> {
         match family {
-            Family::Kernel => Some(Box::new(kernels::Own(self))),
+            Family::Kernel => Some(kernels::provider(self)),
             // Its engines use atomics, and do not all declare it.
-            Family::Cudnn => Some(self.by_atomics(GraphProvider(self))),
+            Family::Cudnn if self.depends_on_order() => Some(Box::new(Unordered(GraphProvider(self)))),
+            Family::Cudnn => Some(Box::new(GraphProvider(self))),
             Family::CudnnLegacy => Some(Box::new(SingleCall(self))),
             _ => None,
         }

@@ -43,8 +43,8 @@ impl Plan for UnorderedPlan {
         &self.choice
     }
 
-    fn zeroed_outputs(&self) -> &[&'static str] {
-        self.plan.zeroed_outputs()
+    fn zeroes(&self, output: &str) -> bool {
+        self.plan.zeroes(output)
     }
 
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, workspace: DevicePointer) -> Result<()> {

@@ -9,7 +9,7 @@ use oracle::{Layout, Precision};
 
 use super::Softmax;
 use super::axes::{self, Axis};
-use crate::provider::cudnn::{LegacyProblem, SingleCall, declined, not_executed};
+use crate::provider::cudnn::{LegacyCall, SingleCall, declined, not_executed};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{
     Candidate, Choice, Error, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session, Tensor,
@@ -86,7 +86,7 @@ impl Call<'_> {
     }
 }
 
-impl LegacyProblem for Call<'_> {
+impl LegacyCall for Call<'_> {
     fn check(&self) -> Result<()> {
         if self.from.layout.dtype != self.to.layout.dtype {
             return Err(Error::unsupported("the legacy API's softmax takes only tensors of one dtype"));

@@ -18,7 +18,8 @@ use self::rows::Shape;
 use super::direct::{self, image};
 use super::reduce::sums::Signs;
 use super::{Fields, OpKind, Operation, Switch};
-use crate::provider::kernel::{Arg, Image, KernelCall, Kernels};
+use crate::provider::kernel::{Image, KernelCall};
+use crate::provider::program::Arg;
 use crate::provider::{Algorithm, Family, Math, Provider, Selector, Tensor};
 use crate::yaml::Plain;
 
@@ -98,7 +99,7 @@ impl Softmax {
             &axes::words(&[before, after].concat())?,
         ];
         let entry = format!("{}_{}", IMAGE.name, Precision::strict(dtype).accumulator);
-        let pointers = tensors.map(|tensor| tensor.map_or(Arg::Null, |it| Arg::Tensor(it.name)));
+        let pointers = tensors.map(Arg::tensor);
         direct::call(&IMAGE, entry, rows.count() * WARP, pointers.into(), &words.concat(), dtype)
     }
 }
@@ -137,7 +138,7 @@ impl Operation for Softmax {
 
     fn provider(&self, family: Family) -> Option<Box<dyn Provider + '_>> {
         match family {
-            Family::Kernel => Some(Box::new(Kernels { names: &[direct::NAME], describe: |_: &str| self.call() })),
+            Family::Kernel => Some(direct::provider(|| self.call())),
             Family::Cudnn => Some(Box::new(cudnn::NoGraph)),
             Family::CudnnLegacy => Some(cudnn::legacy(self)),
             _ => None,

@@ -14,7 +14,7 @@ use crate::provider::{
     Candidate, Choice, Error, Math, Plan, Platform, Pointers, Provider, Queue, Request, Result, Selector, Session,
 };
 
-pub(crate) trait GraphProblem {
+pub(crate) trait GraphCall {
     /// Declines what no version of cuDNN can be asked for.
     fn check(&self) -> Result<()> {
         Ok(())
@@ -38,7 +38,7 @@ pub(crate) trait GraphProblem {
 
 pub(crate) struct GraphProvider<P>(pub P);
 
-impl<P: GraphProblem> GraphProvider<P> {
+impl<P: GraphCall> GraphProvider<P> {
     fn search(&self, target: &Target) -> Result<Search<'_>> {
         self.0.check()?;
         Ok(Search { graph: Graph::new(target, &self.0.nodes(target.cudnn())?).map_err(declined)?, problem: &self.0 })
@@ -49,7 +49,7 @@ impl<P: GraphProblem> GraphProvider<P> {
     }
 }
 
-impl<P: GraphProblem> Provider for GraphProvider<P> {
+impl<P: GraphCall> Provider for GraphProvider<P> {
     fn check(&self, _: &Selector, _: u32) -> Result<()> {
         self.0.check()
     }
@@ -97,7 +97,7 @@ pub(super) struct GraphPlan {
 }
 
 impl GraphPlan {
-    pub(super) fn new(config: &Config, problem: &dyn GraphProblem) -> gpu::Result<Self> {
+    pub(super) fn new(config: &Config, problem: &dyn GraphCall) -> gpu::Result<Self> {
         let plan = config.plan()?;
         // A split sum with no room for f32 parts is added up in the output. Engines that declare this for f16 do not for bf16.
         let is_split = config.knobs.iter().any(|&(kind, value)| knob::name(kind) == "split_k" && value > 1);

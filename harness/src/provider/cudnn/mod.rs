@@ -1,5 +1,6 @@
 //! What cuDNN's two APIs share, for any operation.
 
+pub(super) mod config;
 mod graph;
 mod search;
 mod single;
@@ -11,8 +12,8 @@ use gpu::Class;
 use gpu::cudnn::{Cudnn, DataType, Handle, Place, Target};
 use oracle::DType;
 
-pub(crate) use self::graph::{GraphProblem, GraphProvider};
-pub(crate) use self::single::{LegacyProblem, SingleCall};
+pub(crate) use self::graph::{GraphCall, GraphProvider};
+pub(crate) use self::single::{LegacyCall, SingleCall};
 use super::{Error, Queue, Result, Tensor};
 
 pub(crate) const SUCCESS: &str = "CUDNN_STATUS_SUCCESS";

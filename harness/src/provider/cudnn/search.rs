@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use gpu::Class;
 use gpu::cudnn::{Config, Graph, Heuristic, Knob, knob};
 
-use super::graph::{GraphPlan, GraphProblem, knobs};
+use super::graph::{GraphCall, GraphPlan, knobs};
 use super::{SUCCESS, declined, is_fault};
 use crate::provider::shortlist::{BEYOND_MATH, Shortlist};
 use crate::provider::{Error, Pin, Request, Result, Selector, Tried};
@@ -16,7 +16,7 @@ const COMPILATION_FAILED: &str = "CUDNN_STATUS_INTERNAL_ERROR_COMPILATION_FAILED
 
 pub(super) struct Search<'a> {
     pub graph: Graph,
-    pub problem: &'a dyn GraphProblem,
+    pub problem: &'a dyn GraphCall,
 }
 
 impl Search<'_> {

@@ -5,7 +5,7 @@ use gpu::cudnn::{Cudnn, Handle};
 use super::load;
 use crate::provider::{Candidate, Choice, Plan, Platform, Pointers, Provider, Request, Result, Selector, Session};
 
-pub(crate) trait LegacyProblem {
+pub(crate) trait LegacyCall {
     /// Declines what the API cannot be asked for.
     fn check(&self) -> Result<()>;
 
@@ -18,7 +18,7 @@ pub(crate) trait LegacyProblem {
 
 pub(crate) struct SingleCall<P>(pub P);
 
-impl<P: LegacyProblem> Provider for SingleCall<P> {
+impl<P: LegacyCall> Provider for SingleCall<P> {
     fn check(&self, _: &Selector, _: u32) -> Result<()> {
         self.0.check()
     }

@@ -7,7 +7,7 @@ use crate::run::protocol::Stop;
 use crate::run::{Device, Machine};
 
 /// The workspace that the manuals recommend. With less, a library may have nothing to offer.
-const AMPLE_WORKSPACE: u64 = 32 << 20;
+const AMPLE_WORKSPACE: usize = 32 << 20;
 
 /// `planned` is how many of the test's steps had a plan.
 pub(super) fn hold_to_manual(stop: Stop, test: &Test, planned: usize, device: &Device, machine: &Machine) -> Stop {
@@ -34,5 +34,7 @@ fn is_open(step: &Step, was_planned: bool) -> bool {
         Selector::Engine(_) => false,
     };
     // A pin may come from another release. One that this release has planned is how a refusal is replayed.
-    names_no_algorithm && (step.pin.is_none() || was_planned) && step.workspace_limit >= AMPLE_WORKSPACE
+    names_no_algorithm
+        && (step.request().pin.is_none() || was_planned)
+        && step.request().workspace_limit >= AMPLE_WORKSPACE
 }

@@ -7,7 +7,7 @@ use super::launch::{How, Launcher};
 use super::leak::LeakWatch;
 use super::planner::{Planner, settled_plan};
 use crate::case::{Launch, Test};
-use crate::provider::{Pointers, Queue, Session};
+use crate::provider::{Queue, Session};
 use crate::results::Kind;
 use crate::run::protocol::{Completion, Mark, Shortage, Stop};
 
@@ -46,8 +46,7 @@ impl Bench {
         for step in (0..test.launch.streams()).flat_map(|_| &test.steps) {
             let tensors =
                 step.problem.tensors().map(|it| Guarded::tensor(context, it)).collect::<Result<Vec<_>, _>>()?;
-            let pointers =
-                Pointers(step.problem.tensors().zip(&tensors).map(|(it, at)| (it.name, at.pointer())).collect());
+            let pointers = step.problem.tensors().zip(&tensors).map(|(it, at)| (it.name, at.pointer())).collect();
             let plan = settled_plan(session, step, &pointers)?;
             held.push((Guarded::workspace(context, plan.choice().workspace)?, plan, pointers, tensors));
         }

@@ -83,8 +83,8 @@ impl Worker {
             Request::Fit { case, launch } => json(self.on_bench(case, |bench, test, _| bench.fit(test, launch))?),
             Request::Headers { case, archs } => {
                 let step = self.read(case)?.steps.swap_remove(0);
-                let kernel = step.kernel.ok_or_else(|| Stop::internal("the test has no kernel"))?;
-                json(kernel.find_headers(&step.build, &archs)?)
+                let sources = step.config.sources().ok_or_else(|| Stop::internal("the test has no kernel"))?;
+                json(sources.find_headers(step.request().build, &archs)?)
             }
             Request::DryRun { case, profile } => {
                 let step = self.read(case)?.steps.swap_remove(0);

@@ -33,7 +33,7 @@ impl<'a> Allocated<'a> {
                 None => Box::new(Image::new(context, tensor)?),
             });
         }
-        let pointers = Pointers(buffers.iter().map(|it| (it.tensor().name, it.device().pointer())).collect());
+        let pointers = buffers.iter().map(|it| (it.tensor().name, it.device().pointer())).collect();
         buffers.iter().try_for_each(|buffer| buffer.device().poison())?;
         context.synchronize()?;
         Ok(Self { index, step, buffers, pointers })
@@ -42,7 +42,7 @@ impl<'a> Allocated<'a> {
     pub(super) fn with_plan(self, context: Context, plan: Box<dyn Plan>) -> Result<Prepared<'a>, Stop> {
         let Self { index, step, buffers: mut inputs, pointers } = self;
         let mut outputs = inputs.split_off(step.problem.operation.inputs().len());
-        for output in outputs.iter_mut().filter(|output| plan.zeroed_outputs().contains(&output.tensor().name)) {
+        for output in outputs.iter_mut().filter(|output| plan.zeroes(output.tensor().name)) {
             output.start_from(Some(&vec![0; output.tensor().layout.dtype.bytes()]))?;
         }
         let workspace = Guarded::workspace(context, plan.choice().workspace)?;
@@ -120,10 +120,9 @@ impl Prepared<'_> {
 
     /// The elements of each output that only another launch can show to be written.
     pub(super) fn suspect_unwritten(&mut self) -> Result<Vec<Suspects>, Stop> {
-        let zeroed = self.plan.zeroed_outputs();
         (self.outputs.iter_mut())
             .map(
-                |it| if zeroed.contains(&it.tensor().name) { Ok(Suspects::default()) } else { Suspects::of(&mut **it) },
+                |it| if self.plan.zeroes(it.tensor().name) { Ok(Suspects::default()) } else { Suspects::of(&mut **it) },
             )
             .collect()
     }

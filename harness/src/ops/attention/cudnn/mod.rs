@@ -8,7 +8,7 @@ use oracle::{DType, Layout, Precision};
 
 use self::accumulator::Accumulator;
 use super::{Attention, Shape};
-use crate::provider::cudnn::{self, GraphProblem, GraphProvider};
+use crate::provider::cudnn::{self, GraphCall, GraphProvider};
 use crate::provider::staged::{Stage, Staged};
 use crate::provider::{Error, Math, Platform, Provider, Result, Selector, Tensor};
 
@@ -88,7 +88,7 @@ fn declined(reason: &str) -> Error {
     Error::unsupported(format!("cuDNN's attention {reason}"))
 }
 
-impl GraphProblem for Pass<'_> {
+impl GraphCall for Pass<'_> {
     fn check(&self) -> Result<()> {
         self.refusal().map_or(Ok(()), |reason| Err(declined(&reason)))
     }

@@ -4,10 +4,10 @@ use gpu::cudnn::{Cudnn, Node, Notes, Pointwise};
 use oracle::{Activation, Precision};
 
 use crate::ops::conv::Conv;
-use crate::provider::cudnn::GraphProblem;
+use crate::provider::cudnn::GraphCall;
 use crate::provider::{Math, Platform, Result};
 
-impl GraphProblem for &Conv {
+impl GraphCall for &Conv {
     fn is_promised(&self, platform: Platform) -> bool {
         let is_alone = self.inputs.len() == 2 && self.activation == Activation::None;
         platform.has(self.operand_dtype()) && self.is_ordinary() && is_alone

@@ -6,7 +6,7 @@ use oracle::{DType, Precision};
 
 use super::Call;
 use crate::ops::norm::{Kind, Role};
-use crate::provider::cudnn::{GraphProblem, data_type};
+use crate::provider::cudnn::{GraphCall, data_type};
 use crate::provider::{Math, Platform, Result};
 
 impl Call<'_> {
@@ -28,7 +28,7 @@ impl Call<'_> {
     }
 }
 
-impl GraphProblem for Call<'_> {
+impl GraphCall for Call<'_> {
     fn check(&self) -> Result<()> {
         self.check_direction()?;
         self.used().try_for_each(|&(role, _)| self.describe(role).map(drop))

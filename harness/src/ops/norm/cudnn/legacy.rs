@@ -10,7 +10,7 @@ use oracle::{DType, Precision};
 use super::Call;
 use crate::ops::norm::Role;
 use crate::ops::norm::geometry::Extent;
-use crate::provider::cudnn::{LegacyProblem, declined, not_executed};
+use crate::provider::cudnn::{LegacyCall, declined, not_executed};
 use crate::provider::{Choice, Error, Plan, Platform, Pointers, Queue, Result};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ enum Function {
     Backward,
 }
 
-impl LegacyProblem for Call<'_> {
+impl LegacyCall for Call<'_> {
     fn check(&self) -> Result<()> {
         self.check_direction()?;
         let x = &self.norm.x().layout;
@@ -46,9 +46,10 @@ impl LegacyProblem for Call<'_> {
             (false, true) => Function::Training,
             (false, false) => Function::Inference,
         };
-        let problem = BatchNorm::new(cudnn, &self.required(Role::X)?, &self.required(Role::Scale)?, formula.epsilon);
+        let descriptors =
+            BatchNorm::new(cudnn, &self.required(Role::X)?, &self.required(Role::Scale)?, formula.epsilon);
         Ok(Box::new(LegacyPlan {
-            problem: problem.map_err(declined)?,
+            descriptors: descriptors.map_err(declined)?,
             function,
             names: self.used().map(|(role, tensor)| (*role, tensor.name)).collect(),
             dtype: formula.dtype,
@@ -64,7 +65,7 @@ impl LegacyProblem for Call<'_> {
 }
 
 struct LegacyPlan {
-    problem: BatchNorm,
+    descriptors: BatchNorm,
     function: Function,
     names: Vec<(Role, &'static str)>,
     dtype: DType,
@@ -84,11 +85,11 @@ impl Plan for LegacyPlan {
         let shared =
             Shared { x: at(Role::X)?, scale: at(Role::Scale)?, mean: at(Role::Mean)?, spread: at(Role::Variance)? };
         let queued = match self.function {
-            Function::Training => self.problem.train(handle, shared, at(Role::Bias)?, at(Role::Y)?),
-            Function::Inference => self.problem.infer(handle, shared, at(Role::Bias)?, at(Role::Y)?),
+            Function::Training => self.descriptors.train(handle, shared, at(Role::Bias)?, at(Role::Y)?),
+            Function::Inference => self.descriptors.infer(handle, shared, at(Role::Bias)?, at(Role::Y)?),
             Function::Backward => {
                 let (dy, dx, dscale, dbias) = (at(Role::Dy)?, at(Role::Dx)?, at(Role::Dscale)?, at(Role::Dbias)?);
-                self.problem.backward(handle, shared, Gradients { dy, dx, dscale, dbias })
+                self.descriptors.backward(handle, shared, Gradients { dy, dx, dscale, dbias })
             }
         };
         // No query comes before these calls. Their manual does not promise bf16, so any refusal of it is a skip.

@@ -180,7 +180,8 @@ impl<'a> Lane<'a> {
         match self.seat.call::<Vec<Candidate>>(listed, &Request::Candidates(listed.to_request()), drop) {
             Ok(candidates) => candidates.into_iter().try_for_each(|Candidate { selector, pin }| {
                 let mut test = listed.clone();
-                (test.steps[0].algorithm.selector, test.steps[0].pin) = (selector, pin);
+                test.steps[0].algorithm.selector = selector;
+                test.steps[0].set_pin(pin.as_ref());
                 // A test that is also listed by name has its result already.
                 if self.shared.listed.contains(&test.id())
                     || self.is_done(&test)

@@ -2,7 +2,7 @@
 
 mod algorithm;
 mod descriptors;
-mod problem;
+mod matmul;
 
 use std::ptr;
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use cudarc::cublaslt::sys;
 
 pub use self::algorithm::{Algorithm, Capabilities, Knob, Numerics};
 pub use self::descriptors::{Epilogue, Preference, Reductions, Vectors};
-pub use self::problem::{Pointers, Problem, Runnable};
+pub use self::matmul::{MatmulDescriptors, Pointers, Runnable};
 use super::{Api, conversions};
 use crate::symbol::call;
 use crate::{DevicePointer, LoadError, Result, Stream};

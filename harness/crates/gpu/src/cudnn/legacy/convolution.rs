@@ -15,7 +15,7 @@ use crate::{DevicePointer, Error, Result};
 const MOST_RESULTS: usize = 32;
 
 /// The descriptors of one convolution. Its padding is `pad_before` on both sides.
-pub struct Problem {
+pub struct ConvolutionDescriptors {
     cudnn: Cudnn,
     direction: Direction,
     compute_type: DataType,
@@ -38,7 +38,7 @@ pub struct Pointers {
     pub workspace_bytes: usize,
 }
 
-impl Problem {
+impl ConvolutionDescriptors {
     pub fn new(cudnn: Cudnn, convolution: &Convolution, format: FilterFormat, bias: Option<&Tensor>) -> Result<Self> {
         let groups = convolution.x.dimensions[1] / convolution.w.dimensions[1];
         Ok(Self {

@@ -11,7 +11,7 @@ pub mod softmax;
 use std::ffi::c_void;
 
 pub use self::algorithm::{Found, MathType, Method, algorithm_names};
-pub use self::convolution::{Pointers, Problem};
+pub use self::convolution::{ConvolutionDescriptors, Pointers};
 pub use self::descriptors::FilterFormat;
 use super::DataType;
 

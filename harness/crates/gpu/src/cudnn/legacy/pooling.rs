@@ -14,7 +14,7 @@ use crate::{DevicePointer, Result};
 descriptor!(PoolingDescriptor, cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor);
 
 /// The descriptors of one pooling. Its padding is `pad_before` on both sides, and a gradient lies as its tensor does.
-pub struct Problem {
+pub struct PoolingDescriptors {
     cudnn: Cudnn,
     data_type: DataType,
     rank: usize,
@@ -30,7 +30,7 @@ pub struct Pointers {
     pub y: DevicePointer,
 }
 
-impl Problem {
+impl PoolingDescriptors {
     pub fn new(cudnn: Cudnn, window: &Window, x: &Tensor, y: &Tensor) -> Result<Self> {
         let mode = match window.mode {
             // The gradient of plain CUDNN_POOLING_MAX may differ from run to run.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use gpu::DevicePointer;
 use gpu::cudnn::Notes;
-use gpu::cudnn::legacy::{self, FilterFormat, MathType, Method, Problem, algorithm_names};
+use gpu::cudnn::legacy::{self, ConvolutionDescriptors, FilterFormat, MathType, Method, algorithm_names};
 use oracle::{Activation, DType, Layout};
 
 use crate::ops::conv::geometry::Direction;
@@ -61,16 +61,17 @@ impl Legacy<'_> {
         conv.is_ordinary() && has_layout && conv.activation == Activation::None
     }
 
-    fn describe(&self) -> Result<Problem> {
+    fn describe(&self) -> Result<ConvolutionDescriptors> {
         let convolution = self.0.describe();
         let bias = self.0.describe_bias(&convolution.y);
-        let problem = Problem::new(load()?, &convolution, self.filter_format()?, bias.as_ref()).map_err(declined)?;
-        problem.set_math(self.asked_math()).map_err(declined)?;
-        let (theirs, ours) = (problem.output_dimensions().map_err(declined)?, &convolution.y.dimensions);
+        let descriptors = ConvolutionDescriptors::new(load()?, &convolution, self.filter_format()?, bias.as_ref())
+            .map_err(declined)?;
+        descriptors.set_math(self.asked_math()).map_err(declined)?;
+        let (theirs, ours) = (descriptors.output_dimensions().map_err(declined)?, &convolution.y.dimensions);
         if theirs != *ours {
             return Err(Error::Internal(format!("cuDNN gives the output the shape {theirs:?}, not {ours:?}")));
         }
-        Ok(problem)
+        Ok(descriptors)
     }
 
     /// The most that `math` permits. Only FMA keeps f32 from becoming TF32.
@@ -162,24 +163,24 @@ impl Provider for Legacy<'_> {
     }
 
     fn prepare(&self, session: &Session, request: &Request, tensors: &Pointers) -> Result<Box<dyn Plan>> {
-        let (problem, queue) = (self.describe()?, &session.synchronous);
+        let (descriptors, queue) = (self.describe()?, &session.synchronous);
         let method = match (request.pin, request.selector) {
             (Some(pin), _) => self.pinned(pin)?,
             (None, Selector::Named(name)) => Method { algorithm: self.algorithm(name)?, math: self.asked_math() },
-            (None, Selector::Benchmark) => self.benchmark(&problem, session, request, tensors)?,
-            (None, Selector::Heuristic) => self.heuristic(&problem, session, request)?,
+            (None, Selector::Benchmark) => self.benchmark(&descriptors, session, request, tensors)?,
+            (None, Selector::Heuristic) => self.heuristic(&descriptors, session, request)?,
             (None, other) => return Err(Error::Internal(format!("{other:?} names no single algorithm"))),
         };
         // Only the autotuner has run its choice. The heuristic and the workspace query can be wrong about support.
         let promised = *request.selector == Selector::Benchmark;
-        let workspace = problem.workspace(&*queue.cudnn()?, method).map_err(|error| match request.pin {
+        let workspace = descriptors.workspace(&*queue.cudnn()?, method).map_err(|error| match request.pin {
             None if promised && !is_fault(&error) => Error::BrokenPromise(error),
             _ => not_planned(request, declined(error)),
         })?;
         request.fits(workspace)?;
         let is_general = GENERAL.contains(&self.names()[method.algorithm]) && self.is_in_tables();
         Ok(Box::new(LegacyPlan {
-            problem,
+            descriptors,
             method,
             tensor_names: self.tensor_names(),
             fused: self.0.activation != Activation::None,
@@ -208,7 +209,7 @@ fn pointers(names: &[&str], tensors: &Pointers, workspace: DevicePointer, bytes:
 }
 
 struct LegacyPlan {
-    problem: Problem,
+    descriptors: ConvolutionDescriptors,
     method: Method,
     tensor_names: Vec<&'static str>,
     fused: bool,
@@ -226,12 +227,12 @@ impl Plan for LegacyPlan {
         if self.fused {
             // No search or query covers the fused call, so this is the first that cuDNN hears of it.
             return self
-                .problem
+                .descriptors
                 .execute_fused(handle, self.method, at, tensors.get("bias")?)
                 .map_err(|error| not_executed(error, false));
         }
-        self.problem.execute(handle, self.method, at).map_err(|error| not_executed(error, self.promised))?;
+        self.descriptors.execute(handle, self.method, at).map_err(|error| not_executed(error, self.promised))?;
         let Some(bias) = self.tensor_names.get(3) else { return Ok(()) };
-        self.problem.add_bias(handle, tensors.get(bias)?, at.y).map_err(|error| not_executed(error, false))
+        self.descriptors.add_bias(handle, tensors.get(bias)?, at.y).map_err(|error| not_executed(error, false))
     }
 }

@@ -1,7 +1,7 @@
 //! Choosing among the legacy API's algorithms.
 
 use gpu::cudnn::Handle;
-use gpu::cudnn::legacy::{Found, Method, Problem};
+use gpu::cudnn::legacy::{ConvolutionDescriptors, Found, Method};
 
 use super::{Legacy, knobs, no_algorithm, pointers};
 use crate::provider::cudnn::{SUCCESS, declined, is_fault};
@@ -22,11 +22,15 @@ enum Fate {
 
 impl Legacy<'_> {
     /// Each algorithm whose workspace query succeeds, with its answer.
-    pub(super) fn supported(&self, problem: &Problem, queue: &Queue) -> Result<Vec<(Method, usize)>> {
+    pub(super) fn supported(
+        &self,
+        descriptors: &ConvolutionDescriptors,
+        queue: &Queue,
+    ) -> Result<Vec<(Method, usize)>> {
         let handle = &*queue.cudnn()?;
         let (mut sized, mut fault) = (Vec::new(), None);
         for method in (0..self.names().len()).map(|algorithm| Method { algorithm, math: self.asked_math() }) {
-            match problem.workspace(handle, method) {
+            match descriptors.workspace(handle, method) {
                 Ok(bytes) => sized.push((method, bytes)),
                 Err(error) => fault = fault.or(Some(error).filter(is_fault)),
             }
@@ -35,28 +39,33 @@ impl Legacy<'_> {
         fault.filter(|_| sized.is_empty()).map_or(Ok(sized), |error| Err(declined(error)))
     }
 
-    pub(super) fn heuristic(&self, problem: &Problem, session: &Session, request: &Request) -> Result<Method> {
-        let found = problem.suggestions(&*session.synchronous.cudnn()?, self.asked_math()).map_err(declined)?;
-        choose(self.fates(problem, session, request, found)?, request)
+    pub(super) fn heuristic(
+        &self,
+        descriptors: &ConvolutionDescriptors,
+        session: &Session,
+        request: &Request,
+    ) -> Result<Method> {
+        let found = descriptors.suggestions(&*session.synchronous.cudnn()?, self.asked_math()).map_err(declined)?;
+        choose(self.fates(descriptors, session, request, found)?, request)
     }
 
     pub(super) fn benchmark(
         &self,
-        problem: &Problem,
+        descriptors: &ConvolutionDescriptors,
         session: &Session,
         request: &Request,
         tensors: &Pointers,
     ) -> Result<Method> {
         let queue = &session.synchronous;
-        let mut sizes: Vec<usize> = self.supported(problem, queue)?.into_iter().map(|(_, bytes)| bytes).collect();
+        let mut sizes: Vec<usize> = self.supported(descriptors, queue)?.into_iter().map(|(_, bytes)| bytes).collect();
         let least = sizes.iter().copied().min();
         sizes.retain(|&bytes| bytes <= request.workspace_limit);
         let any_fits = !sizes.is_empty();
         let (workspace, bytes) = benchmark_workspace(session.context, sizes)?;
         let at = pointers(&self.tensor_names(), tensors, workspace.pointer(0), bytes)?;
-        let found = problem.benchmark(&*queue.cudnn()?, self.asked_math(), at);
+        let found = descriptors.benchmark(&*queue.cudnn()?, self.asked_math(), at);
         let settled = session.context.synchronize();
-        let fates = found.map(|found| self.fates(problem, session, request, found));
+        let fates = found.map(|found| self.fates(descriptors, session, request, found));
         settled.map_err(|error| gpu::Error { call: "cuDNN's autotuner".to_owned(), ..error })?;
         let fates = fates.map_err(|error| match error.class {
             // The workspace queries have accepted these very descriptors.
@@ -72,10 +81,16 @@ impl Legacy<'_> {
     }
 
     /// Also records each result for the report.
-    fn fates(&self, problem: &Problem, session: &Session, request: &Request, found: Vec<Found>) -> Result<Vec<Fate>> {
+    fn fates(
+        &self,
+        descriptors: &ConvolutionDescriptors,
+        session: &Session,
+        request: &Request,
+        found: Vec<Found>,
+    ) -> Result<Vec<Fate>> {
         let handle = &*session.synchronous.cudnn()?;
         let record = |found: Found| {
-            let fate = self.fate(problem, handle, request, &found);
+            let fate = self.fate(descriptors, handle, request, &found);
             let (status, workspace) = match &fate {
                 Fate::Usable(_, bytes) => (SUCCESS, Some(*bytes)),
                 Fate::OverLimit(bytes) => (BEYOND_WORKSPACE, Some(*bytes)),
@@ -94,16 +109,16 @@ impl Legacy<'_> {
         Ok(found.into_iter().map(record).collect())
     }
 
-    fn fate(&self, problem: &Problem, handle: &Handle, request: &Request, found: &Found) -> Fate {
+    fn fate(&self, descriptors: &ConvolutionDescriptors, handle: &Handle, request: &Request, found: &Found) -> Fate {
         if let Err(error) = &found.status {
             return Fate::Rejected(error.clone());
         }
         let Some(method) = self.permitted(found.method) else { return Fate::BeyondMath };
-        match problem.workspace(handle, method) {
+        match descriptors.workspace(handle, method) {
             Ok(bytes) if request.fits(bytes).is_ok() => Fate::Usable(method, bytes),
             Ok(bytes) => Fate::OverLimit(bytes),
             // The search answered for its own math type, and promised nothing for a stricter one.
-            Err(_) if method != found.method && problem.workspace(handle, found.method).is_ok() => Fate::BeyondMath,
+            Err(_) if method != found.method && descriptors.workspace(handle, found.method).is_ok() => Fate::BeyondMath,
             Err(error) => Fate::Retracted(error),
         }
     }

@@ -1,7 +1,7 @@
 //! A matrix product as cuBLASLt is told of it.
 
 use gpu::DevicePointer;
-use gpu::cublas::lt::{self, Capabilities, Epilogue, Preference, Problem, Reductions, Vectors};
+use gpu::cublas::lt::{self, Capabilities, Epilogue, MatmulDescriptors, Preference, Reductions, Vectors};
 use gpu::cublas::{ComputeType, Matrix, Product};
 use oracle::{Activation, DType};
 
@@ -72,8 +72,8 @@ impl<'a> Description<'a> {
         })
     }
 
-    pub(super) fn problem(&self, tensors: &Pointers) -> Result<Problem> {
-        Problem::new(load()?, &self.product, self.epilogue, self.roles.vectors(tensors)?)
+    pub(super) fn descriptors(&self, tensors: &Pointers) -> Result<MatmulDescriptors> {
+        MatmulDescriptors::new(load()?, &self.product, self.epilogue, self.roles.vectors(tensors)?)
             .map_err(|error| self.declined(error))
     }
 

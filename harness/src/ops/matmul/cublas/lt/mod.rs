@@ -34,7 +34,7 @@ impl Lt<'_> {
     fn stand_ins(&self) -> Pointers {
         let tensors = (1u64..).zip(self.0.inputs.iter().chain([&self.0.output]));
         let offset = |layout: &oracle::Layout| (layout.offset * layout.dtype.bytes()) as u64;
-        Pointers(tensors.map(|(slot, tensor)| (tensor.name, stand_in((slot << 32) + offset(&tensor.layout)))).collect())
+        tensors.map(|(slot, tensor)| (tensor.name, stand_in((slot << 32) + offset(&tensor.layout)))).collect()
     }
 }
 
@@ -84,7 +84,7 @@ impl Provider for Lt<'_> {
 
     fn dry_run(&self, _: &str, request: &Request) -> Result<Vec<Choice>> {
         let description = self.describe(request)?;
-        let rehearsed = description.problem(&self.stand_ins())?.rehearse(&description.preference(request));
+        let rehearsed = description.descriptors(&self.stand_ins())?.rehearse(&description.preference(request));
         rehearsed.map(|()| Vec::new()).map_err(|error| description.declined(error))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use gpu::DevicePointer;
-use gpu::cublas::lt::{Algorithm, Knob, Problem, Runnable};
+use gpu::cublas::lt::{Algorithm, Knob, MatmulDescriptors, Runnable};
 
 use super::description::{Description, Roles};
 use super::{LIBRARY, handle};
@@ -13,7 +13,7 @@ use crate::provider::{Choice, Plan, Pointers, Queue, Result};
 
 #[derive(Clone)]
 pub(super) struct LtPlan {
-    problem: Rc<Problem>,
+    descriptors: Rc<MatmulDescriptors>,
     roles: Roles,
     algorithm: Option<Algorithm>,
     pub support: Support,
@@ -35,11 +35,15 @@ impl LtPlan {
             precision: description.matmul.default_precision(arch, true),
             deterministic: description.matmul.is_deterministic(),
         };
-        let problem = Rc::new(description.problem(tensors)?);
-        Ok(Self { problem, roles: description.roles, algorithm: None, support: description.support(), choice })
+        let descriptors = Rc::new(description.descriptors(tensors)?);
+        Ok(Self { descriptors, roles: description.roles, algorithm: None, support: description.support(), choice })
     }
 
-    pub(super) fn new(description: &Description, problem: &Rc<Problem>, runnable: Runnable) -> gpu::Result<Self> {
+    pub(super) fn new(
+        description: &Description,
+        descriptors: &Rc<MatmulDescriptors>,
+        runnable: Runnable,
+    ) -> gpu::Result<Self> {
         let Runnable { algorithm, workspace } = runnable;
         let mut knobs = BTreeMap::new();
         for knob in Knob::ALL {
@@ -53,9 +57,9 @@ impl LtPlan {
             precision: description.matmul.declared_precision(algorithm.numerics()?, reduction, split_k),
             deterministic: description.matmul.is_deterministic(),
         };
-        let (problem, roles) = (Rc::clone(problem), description.roles);
+        let (descriptors, roles) = (Rc::clone(descriptors), description.roles);
         // The manual says that an algorithm that passes the check may still refuse to run.
-        Ok(Self { problem, roles, algorithm: Some(algorithm), support: Support::Conditional, choice })
+        Ok(Self { descriptors, roles, algorithm: Some(algorithm), support: Support::Conditional, choice })
     }
 }
 
@@ -66,7 +70,7 @@ impl Plan for LtPlan {
 
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, workspace: DevicePointer) -> Result<()> {
         let (handle, at) = (handle(queue)?, self.roles.pointers(tensors, workspace, self.choice.workspace)?);
-        self.problem.execute(&handle, self.algorithm.as_ref(), at).map_err(|error| match self.algorithm {
+        self.descriptors.execute(&handle, self.algorithm.as_ref(), at).map_err(|error| match self.algorithm {
             Some(_) => self.support.explain(LIBRARY, error),
             None => self.support.explain_default(LIBRARY, error, self.choice.workspace),
         })

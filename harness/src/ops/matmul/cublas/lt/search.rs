@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gpu::Class;
-use gpu::cublas::lt::{Algorithm, Capabilities, Handle, Knob, Preference, Problem, Runnable};
+use gpu::cublas::lt::{Algorithm, Capabilities, Handle, Knob, MatmulDescriptors, Preference, Runnable};
 
 use super::description::Description;
 use super::plan::LtPlan;
@@ -18,7 +18,7 @@ const MOST_SETTINGS: usize = 20_000;
 pub(super) struct Search<'a> {
     description: &'a Description<'a>,
     handle: Rc<Handle>,
-    problem: Rc<Problem>,
+    descriptors: Rc<MatmulDescriptors>,
     preference: Preference,
     /// The heuristic's, best first.
     suggestions: Vec<LtPlan>,
@@ -31,18 +31,18 @@ impl<'a> Search<'a> {
         request: &Request,
         tensors: &Pointers,
     ) -> Result<Self> {
-        let (problem, handle) = (Rc::new(description.problem(tensors)?), handle(&session.synchronous)?);
+        let (descriptors, handle) = (Rc::new(description.descriptors(tensors)?), handle(&session.synchronous)?);
         let preference = description.preference(request);
-        let suggested = match problem.suggestions(&handle, &preference) {
+        let suggested = match descriptors.suggestions(&handle, &preference) {
             Err(error) if error.class == Class::NotSupported => Vec::new(),
             suggested => suggested.map_err(|error| description.declined(error))?,
         };
-        let plans = suggested.into_iter().map(|runnable| LtPlan::new(description, &problem, runnable));
+        let plans = suggested.into_iter().map(|runnable| LtPlan::new(description, &descriptors, runnable));
         let mut suggestions: Vec<LtPlan> = plans.collect::<gpu::Result<_>>()?;
         for plan in &mut suggestions {
             plan.support = description.support_of_suggestions();
         }
-        Ok(Self { description, handle, problem, preference, suggestions })
+        Ok(Self { description, handle, descriptors, preference, suggestions })
     }
 
     /// The first `most` suggestions that `math` and the workspace limit permit. Never none.
@@ -64,7 +64,7 @@ impl<'a> Search<'a> {
 
     /// One configuration of each algorithm that takes the problem, whatever its precision.
     pub(super) fn candidates(&self) -> Result<Vec<Candidate>> {
-        let listed = self.problem.algorithm_ids(&self.handle).map_err(|error| self.description.declined(error))?;
+        let listed = self.descriptors.algorithm_ids(&self.handle).map_err(|error| self.description.declined(error))?;
         let suggested = self.suggestions.iter().filter_map(|plan| plan.choice.engine.parse().ok());
         let mut ids: Vec<i64> = listed.into_iter().map(i64::from).chain(suggested).collect();
         ids.sort_unstable();
@@ -123,7 +123,7 @@ impl<'a> Search<'a> {
         let unfit =
             |why: &str| Error::unsupported(format!("the algorithm does not take the problem: number {id} {why}"));
         let id = i32::try_from(id).map_err(|_| unfit("does not exist"))?;
-        let algorithm = self.problem.algorithm(&self.handle, id).map_err(refused)?;
+        let algorithm = self.descriptors.algorithm(&self.handle, id).map_err(refused)?;
         let capabilities = algorithm.capabilities().map_err(refused)?;
         match self.description.obstacle(&capabilities) {
             Some(obstacle) => Err(unfit(&obstacle)),
@@ -133,7 +133,7 @@ impl<'a> Search<'a> {
 
     /// An error here only means that the heuristic has no advice on this algorithm.
     fn suggestion_for(&self, algorithm: &Algorithm) -> Option<LtPlan> {
-        let runnable = self.problem.suggestion_for(&self.handle, &self.preference, algorithm).ok()??;
+        let runnable = self.descriptors.suggestion_for(&self.handle, &self.preference, algorithm).ok()??;
         self.plan(runnable).ok().filter(|_| runnable.algorithm.id().ok() == algorithm.id().ok())
     }
 
@@ -144,11 +144,11 @@ impl<'a> Search<'a> {
                 algorithm.set(knob, value)?;
             }
         }
-        self.plan(self.problem.check(&self.handle, algorithm)?)
+        self.plan(self.descriptors.check(&self.handle, algorithm)?)
     }
 
     fn plan(&self, runnable: Runnable) -> gpu::Result<LtPlan> {
-        LtPlan::new(self.description, &self.problem, runnable)
+        LtPlan::new(self.description, &self.descriptors, runnable)
     }
 }
 

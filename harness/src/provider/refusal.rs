@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use gpu::Function;
 
-use super::holds::{self, Entry, Support};
-use crate::provider::{Error, Result, Session};
+use super::compile::Code;
+use super::kernel::contents::{self, Entry, Support};
+use super::{Error, Result, Session};
 
 const NO_BINARY: &str = "CUDA_ERROR_NO_BINARY_FOR_GPU";
 const PTX_TOO_NEW: &str = "CUDA_ERROR_UNSUPPORTED_PTX_VERSION";
@@ -13,8 +14,8 @@ const PTX_TOO_NEW: &str = "CUDA_ERROR_UNSUPPORTED_PTX_VERSION";
 const WRONG_CODE: [&str; 4] =
     [NO_BINARY, "CUDA_ERROR_INVALID_PTX", "CUDA_ERROR_INVALID_SOURCE", "CUDA_ERROR_INVALID_IMAGE"];
 
-pub(in crate::provider) fn load(session: &Session, image: &[u8], ptx: Option<&str>, entry: &str) -> Result<Function> {
-    session.function(image, ptx, entry).map_err(|error| match error {
+pub(super) fn load(session: &Session, Code { image, ptx }: &Code, entry: &str) -> Result<Function> {
+    session.function(image, ptx.as_deref(), entry).map_err(|error| match error {
         Error::Call(error) => match diagnose(&error.status, &entries(image), session.arch) {
             Some(diagnosis) => explained(error, &diagnosis),
             None => Error::Call(error),
@@ -57,10 +58,10 @@ fn entries(image: &[u8]) -> BTreeSet<Entry> {
         let bytes = image.get(at as usize..).and_then(|rest| rest.get(..buffer.len()));
         bytes.map(|bytes| buffer.copy_from_slice(bytes)).ok_or_else(String::new)
     };
-    if image.starts_with(holds::FATBIN_MAGIC) {
-        return holds::fatbin(image.len() as u64, read).into_iter().flat_map(|(entries, _)| entries).collect();
+    if image.starts_with(contents::FATBIN_MAGIC) {
+        return contents::fatbin(image.len() as u64, read).into_iter().flat_map(|(entries, _)| entries).collect();
     }
-    holds::cubin(image).or_else(|| holds::ptx(&String::from_utf8_lossy(image))).into_iter().collect()
+    contents::cubin(image).or_else(|| contents::ptx(&String::from_utf8_lossy(image))).into_iter().collect()
 }
 
 fn diagnose(status: &str, entries: &BTreeSet<Entry>, arch: u32) -> Option<String> {

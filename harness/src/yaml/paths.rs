@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::yaml::{self, Errors, Node};
+use super::{Errors, Node, fold};
 
 /// Relative to the file in which `node` stands.
-pub(super) fn named_by(node: &Node, errors: &Errors) -> Option<PathBuf> {
+pub(crate) fn named_by(node: &Node, errors: &Errors) -> Option<PathBuf> {
     let path = find(node.at.file.path.parent().unwrap_or(Path::new("")), node.text(errors)?);
     // A worker learns the path from a case file.
     if [std::path::absolute(&path), path.canonicalize()].iter().flatten().any(|it| it.to_str().is_none()) {
@@ -16,7 +16,7 @@ pub(super) fn named_by(node: &Node, errors: &Errors) -> Option<PathBuf> {
 }
 
 /// `name` as it is spelled, or else the one file that macOS or Windows would open for it.
-pub(super) fn find(folder: &Path, name: &str) -> PathBuf {
+pub(crate) fn find(folder: &Path, name: &str) -> PathBuf {
     let exact = folder.join(name);
     if exact.exists() {
         return exact;
@@ -30,19 +30,19 @@ pub(super) fn find(folder: &Path, name: &str) -> PathBuf {
 }
 
 /// The folder as an absolute path, without links if it exists. A link such as `reports/latest` soon leads elsewhere.
-pub(super) fn real_folder(folder: &Path) -> PathBuf {
+pub(crate) fn real_folder(folder: &Path) -> PathBuf {
     let folder = Path::new(".").join(folder);
     folder.canonicalize().or_else(|_| std::path::absolute(&folder)).unwrap_or(folder)
 }
 
 /// The file itself may stay a link, since its own name decides how it is read.
-pub(super) fn in_real_folder(file: &Path) -> PathBuf {
+pub(crate) fn in_real_folder(file: &Path) -> PathBuf {
     real_folder(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default())
 }
 
 fn only_alike(folder: &Path, name: &str) -> Option<PathBuf> {
-    let wanted = yaml::fold(name);
+    let wanted = fold(name);
     let names = fs::read_dir(folder.join(".")).ok()?.flatten().map(|entry| entry.file_name());
-    let mut alike = names.filter(|it| it.to_str().is_some_and(|it| yaml::fold(it) == wanted));
+    let mut alike = names.filter(|it| it.to_str().is_some_and(|it| fold(it) == wanted));
     alike.next().filter(|_| alike.next().is_none()).map(|it| folder.join(it))
 }

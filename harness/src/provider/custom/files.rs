@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Reader, paths};
 use crate::provider::LARGEST_TEXT;
-use crate::provider::custom::{Language, Program};
-use crate::yaml::{self, Node};
+use crate::provider::config::Reading;
+use crate::provider::sources::{Language, SourceFile};
+use crate::yaml::{self, Node, paths};
 
 const LARGEST_BINARY: usize = 256 << 20;
 
@@ -25,12 +25,13 @@ struct Key {
     header_files: Vec<PathBuf>,
 }
 
+/// The files that have been read, so that a sweep reads each once.
 #[derive(Default)]
-pub(super) struct Cache(RefCell<HashMap<Key, Result<Arc<Program>, String>>>);
+pub(crate) struct SourceCache(RefCell<HashMap<Key, Result<Arc<SourceFile>, String>>>);
 
 /// `kernel` is the whole map, and `folders` are those that its options name.
-pub(super) fn read(reader: &Reader, kernel: &Node, folders: &[&str]) -> Option<Arc<Program>> {
-    let errors = &reader.errors;
+pub(super) fn read(step: &Reading, kernel: &Node, folders: &[&str]) -> Option<Arc<SourceFile>> {
+    let errors = step.errors;
     let source = kernel.require("source", errors)?;
     let base = source.at.file.path.parent().unwrap_or(Path::new(""));
     let given = kernel.get("headers").and_then(|node| node.map(errors)).unwrap_or_default().iter();
@@ -39,16 +40,16 @@ pub(super) fn read(reader: &Reader, kernel: &Node, folders: &[&str]) -> Option<A
         source: paths::named_by(source, errors)?,
         include_folders: folders.iter().map(|folder| paths::find(base, folder)).collect(),
         // A replay names all of its folders.
-        case_folder: (reader.reads_files && listed.is_none()).then(|| base.to_owned()),
+        case_folder: (step.has_folder && listed.is_none()).then(|| base.to_owned()),
         headers: given.filter_map(|entry| Some((entry.name.clone(), entry.value.text(errors)?.to_owned()))).collect(),
         header_files: listed.unwrap_or_default().iter().filter_map(|node| paths::named_by(node, errors)).collect(),
     };
-    let mut cache = reader.programs.0.borrow_mut();
-    let program = cache.entry(key).or_insert_with_key(|key| load(key).map(Arc::new));
-    program.clone().map_err(|why| errors.add(&source.at, why)).ok()
+    let mut cache = step.sources.0.borrow_mut();
+    let file = cache.entry(key).or_insert_with_key(|key| load(key).map(Arc::new));
+    file.clone().map_err(|why| errors.add(&source.at, why)).ok()
 }
 
-fn load(key: &Key) -> Result<Program, String> {
+fn load(key: &Key) -> Result<SourceFile, String> {
     let path = &key.source;
     let language = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("cu") => Language::Cuda,
@@ -75,7 +76,7 @@ fn load(key: &Key) -> Result<Program, String> {
         include_folders
             .extend(case_folder.filter(|it| Some(it.as_path()) != path.parent() && !include_folders.contains(it)));
     }
-    Ok(Program {
+    Ok(SourceFile {
         path,
         language,
         digest: xxh3_128(&content),
@@ -88,7 +89,7 @@ fn load(key: &Key) -> Result<Program, String> {
 }
 
 /// The folders that `-I` and `--include-path` name, in one option or in two, and the other options.
-pub(super) fn split_include_folders<'a, T>(
+pub(crate) fn split_include_folders<'a, T>(
     options: &'a [T],
     text: impl Fn(&'a T) -> Option<&'a str>,
 ) -> (Vec<&'a str>, Vec<&'a T>) {

@@ -55,7 +55,8 @@ pub struct Pointers {
     pub workspace_bytes: usize,
 }
 
-pub struct Problem {
+/// The descriptors of one product: its operation and the layouts of its matrices.
+pub struct MatmulDescriptors {
     api: Api,
     product: Product,
     operation: Operation,
@@ -63,7 +64,7 @@ pub struct Problem {
     layouts: [Layout; 4],
 }
 
-impl Problem {
+impl MatmulDescriptors {
     /// Needs no GPU. Searches take the alignment of the bias from `vectors`.
     pub fn new(CublasLt(api): CublasLt, product: &Product, epilogue: Epilogue, vectors: Vectors) -> Result<Self> {
         let operation = Operation::new(api, product, epilogue)?;

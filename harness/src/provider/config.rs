@@ -1,0 +1,128 @@
+//! A provider's own part of a case. This is all that `case` knows of providers.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::kernel::config::KernelConfig;
+use super::library::{self, LibraryConfig};
+use super::{
+    Algorithm, Family, FileNames, Form, Library, Math, Provider, Request, Selector, SourceCache, Sources, Target,
+    Tensor,
+};
+use crate::yaml::{Errors, Location, Node, Number, Plain, Scope};
+
+/// Keys and their values, in the order in which a case file has them.
+pub(crate) type Entries = Vec<(&'static str, Plain)>;
+
+/// A key of a step that a provider reads.
+pub(crate) struct Key {
+    pub name: &'static str,
+    /// What it is for, if it is an error to give it to a case in which no test uses it.
+    pub only_for: Option<&'static str>,
+}
+
+/// What a provider has read from one step.
+pub(crate) trait Config: Any + Send + Sync {
+    /// The keys that give it again. `files` is what the case file calls its `sources`.
+    fn write(&self, files: FileNames) -> Entries;
+
+    /// What a test's id shows of it, which is what is not at its default.
+    fn labels(&self) -> Vec<(&'static str, String)>;
+
+    /// What is asked of the provider.
+    fn request<'a>(&'a self, selector: &'a Selector) -> Request<'a>;
+
+    /// The library without which it cannot run.
+    fn library(&self) -> Option<Library>;
+
+    /// Whether this key, if the step has it, changes what runs.
+    fn uses(&self, key: &str) -> bool;
+
+    /// The user's files that it needs.
+    fn sources(&self) -> Option<&Sources> {
+        None
+    }
+
+    /// Whether it writes this output.
+    fn writes(&self, _output: &str) -> bool {
+        true
+    }
+
+    /// `None` if the operation has the provider, as it has for a library and for our own kernels.
+    fn provider(&self) -> Option<Box<dyn Provider + '_>> {
+        None
+    }
+}
+
+/// One step of a case and its problem, as a provider sees them.
+pub(crate) struct Reading<'a> {
+    /// The step, its case and the file's defaults. The first that has a key wins.
+    pub layers: &'a [&'a Node],
+    pub scope: &'a Scope<'a>,
+    pub errors: &'a Errors,
+    pub algorithm: &'a Algorithm,
+    /// This test's item of the list under `workspace`.
+    pub workspace: Option<&'a Node>,
+    /// This test's item of the list under `image`.
+    pub image: Form,
+    pub problem: &'a dyn Subject,
+    pub sources: &'a SourceCache,
+    /// Whether the case comes from a file, and so has a folder.
+    pub has_folder: bool,
+}
+
+/// What a provider may ask about the problem while it reads a step.
+pub(crate) trait Subject {
+    fn operation_name(&self) -> &'static str;
+
+    /// The operation's own algorithms.
+    fn algorithms(&self) -> Vec<Algorithm>;
+
+    fn inputs(&self) -> &[Tensor];
+
+    fn outputs(&self) -> &[Tensor];
+
+    fn math(&self) -> Math;
+
+    /// Whether there is a kernel to compile, or to replace with the user's.
+    fn runs_a_kernel(&self) -> bool;
+
+    /// The step's scope, with the parameters that the case leaves open, and its booleans as 0 or 1.
+    fn full_scope<'a>(&self, step: &Reading<'a>) -> Scope<'a>;
+
+    /// What `$name` is in a replay of the problem, which has no sweep.
+    fn in_replay(&self, name: &str, at: &Location) -> Option<Number>;
+}
+
+impl<'a> Reading<'a> {
+    pub(crate) fn get(&self, key: &str) -> Option<&'a Node> {
+        self.layers.iter().find_map(|layer| layer.get(key))
+    }
+
+    /// `None` only after reporting an error.
+    pub(crate) fn config(&self) -> Option<Arc<dyn Config>> {
+        // A wrong value is an error even if the providers of this case ignore its key.
+        library::workspace_limit(self);
+        Target::read(self);
+        (self.algorithm.family.row().read)(self)
+    }
+}
+
+impl dyn Config {
+    /// This config as its provider's own type.
+    pub(crate) fn get<T: Config>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
+}
+
+impl Family {
+    /// A config with as much of `request` as the family takes. `None` if it needs keys that no request has.
+    pub(crate) fn config_for(self, request: &Request) -> Option<Arc<dyn Config>> {
+        if self == Self::Kernel {
+            return Some(Arc::new(KernelConfig(request.build.clone())));
+        }
+        let pin = self.row().pin.as_ref().and(request.pin).cloned();
+        self.library()
+            .map(|_| Arc::new(LibraryConfig { family: self, pin, workspace_limit: request.workspace_limit }) as _)
+    }
+}

@@ -1,0 +1,147 @@
+//! A user's own kernel, for any operation.
+
+mod expressions;
+mod files;
+mod read;
+mod write;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use oracle::{DType, Precision, Transform};
+
+use self::expressions::Expressions;
+pub(crate) use self::files::{SourceCache, split_include_folders};
+use super::config::{Config, Entries, Key};
+use super::family::Row;
+use super::kernel::config::{IMAGE, TARGET};
+use super::program::{Arg, Launch, Program};
+use super::sources::Language;
+use super::{
+    Build, Candidate, Error, FileNames, Form, Library, Math, Plan, Pointers, Provider, Request, Result, Selector,
+    Session, Sources,
+};
+
+const KERNEL: Key = Key { name: "kernel", only_for: Some("tests with `algorithm: custom`") };
+
+pub(super) static ROW: Row = Row {
+    name: "custom",
+    keys: &[KERNEL, IMAGE, TARGET],
+    read: |step| Some(Arc::new(read::kernel(step)?)),
+    runs_users_code: true,
+    library: None,
+    engine_word: None,
+    pin: None,
+};
+
+/// The words of `method`, each with its transform, and whether it rounds an intermediate value.
+const METHODS: [(&str, (Transform, bool)); 4] = [
+    ("direct", (Transform::None, false)),
+    ("staged", (Transform::None, true)),
+    ("winograd", (Transform::Winograd, false)),
+    ("fft", (Transform::Fft, false)),
+];
+
+/// A case's `kernel`, for one problem.
+pub(crate) struct CustomKernel {
+    pub sources: Sources,
+    build: Build,
+    pub program: Program,
+    pub method: Transform,
+    /// Whether it rounds an intermediate value to the dtype of its tensors.
+    rounds_early: bool,
+    /// The dtype of the problem's first input.
+    operands: DType,
+    math: Math,
+    /// The file of the case that gives it.
+    pub case_file: PathBuf,
+    expressions: Expressions,
+}
+
+impl Language {
+    /// How a kernel reaches the driver unless the case says otherwise. Source has to be compiled, and nothing else can be.
+    fn usual_form(self) -> Form {
+        if self == Self::Cuda { Form::Ptx } else { Form::Builtin }
+    }
+}
+
+impl CustomKernel {
+    /// A case file gives exactly one.
+    pub(crate) fn launch(&self) -> &Launch {
+        &self.program.launches[0]
+    }
+
+    /// A kernel declares nothing, so it may use tensor cores and all that the case's `math` permits.
+    fn precision(&self) -> Precision {
+        let mut precision = Precision::strict(self.operands);
+        precision.tensor_cores = true;
+        precision.tf32_inputs = self.operands == DType::F32 && self.math.permits_tf32();
+        precision.transform = self.method;
+        precision.rounds_before_bias = self.rounds_early;
+        if self.math == Math::Reduced {
+            let half = if matches!(self.operands, DType::F32 | DType::BF16) { DType::BF16 } else { DType::F16 };
+            (precision.accumulator, precision.partial_sums, precision.rounds_before_bias) = (half, Some(half), true);
+            precision.narrowed_inputs = (self.operands == DType::F32).then_some(half);
+        }
+        precision
+    }
+}
+
+impl Config for CustomKernel {
+    fn write(&self, files: FileNames) -> Entries {
+        let mut entries = self.build.write();
+        entries.push((KERNEL.name, write::kernel(self, files)));
+        entries
+    }
+
+    fn labels(&self) -> Vec<(&'static str, String)> {
+        self.build.labels(self.sources.file.language.usual_form())
+    }
+
+    fn request<'a>(&'a self, selector: &'a Selector) -> Request<'a> {
+        Request { build: &self.build, ..Request::new(selector) }
+    }
+
+    fn library(&self) -> Option<Library> {
+        self.build.library()
+    }
+
+    fn uses(&self, key: &str) -> bool {
+        key == KERNEL.name || self.build.uses(key)
+    }
+
+    fn sources(&self) -> Option<&Sources> {
+        Some(&self.sources)
+    }
+
+    fn writes(&self, output: &str) -> bool {
+        let mut args = self.program.launches.iter().flat_map(|launch| &launch.args);
+        args.any(|arg| matches!(arg, Arg::Buffer(name) if name == output))
+    }
+
+    fn provider(&self) -> Option<Box<dyn Provider + '_>> {
+        Some(Box::new(self))
+    }
+}
+
+impl Provider for &CustomKernel {
+    fn check(&self, _: &Selector, _: u32) -> Result<()> {
+        Ok(())
+    }
+
+    fn candidates(&self, _: &Session) -> Result<Vec<Candidate>> {
+        Err(Error::Internal("`custom` has no `all`".to_owned()))
+    }
+
+    fn prepare(&self, session: &Session, request: &Request, _: &Pointers) -> Result<Box<dyn Plan>> {
+        let code = self.sources.code(request.build, session.arch)?;
+        // Machine code could hide atomics.
+        let deterministic = code.ptx.as_ref().is_some_and(|ptx| !gpu::ptx::has_atomics(ptx));
+        let plan =
+            self.program.clone().plan(session, &code, self.launch().entry.clone(), self.precision(), deterministic);
+        plan.map_err(|error| match error {
+            Error::Call(error) if error.class == gpu::Class::NotSupported => Error::unsupported(error.to_string()),
+            other => other,
+        })
+    }
+}

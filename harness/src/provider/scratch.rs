@@ -1,0 +1,38 @@
+//! Buffers in which one launch or stage leaves values for the next. They lie at the start of the workspace.
+
+use gpu::DevicePointer;
+
+use super::{ALIGNMENT, Pointers, Tensor};
+
+#[derive(Clone, Default)]
+pub(crate) struct Scratch {
+    /// Each buffer's name, and its distance from the start in bytes.
+    places: Vec<(String, usize)>,
+    bytes: usize,
+}
+
+impl Scratch {
+    /// A buffer for each of these tensors.
+    pub(crate) fn of(tensors: &[Tensor]) -> Self {
+        let mut scratch = Self::default();
+        for Tensor { name, layout } in tensors {
+            scratch.add(name, layout.span() * layout.dtype.bytes());
+        }
+        scratch
+    }
+
+    pub(crate) fn add(&mut self, name: &str, bytes: usize) {
+        self.places.push((name.to_owned(), self.bytes));
+        self.bytes += bytes.next_multiple_of(ALIGNMENT);
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// `tensors`, and these buffers as they lie from `start` on.
+    pub(super) fn beside(&self, tensors: &Pointers, start: DevicePointer) -> Pointers {
+        let own = self.places.iter().map(|(name, place)| (name.clone(), start.offset(*place)));
+        Pointers(tensors.0.iter().cloned().chain(own).collect())
+    }
+}
