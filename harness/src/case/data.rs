@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use oracle::{DataKind, Source};
 
+use super::Reader;
 use super::keys::nested::{FILL, NORMAL, TENSOR};
 use super::npy::Array;
-use super::{Reader, paths};
 use crate::ops::SOURCE_KEYS;
 use crate::provider::Tensor;
-use crate::yaml::{Errors, Node, Scope, Value};
+use crate::yaml::{Errors, Node, Scope, Value, paths};
 
 pub(super) const KINDS: [DataKind; 4] = [DataKind::Given, DataKind::Exact, DataKind::Wide, DataKind::Random];
 /// Every integer up to this is an f64.

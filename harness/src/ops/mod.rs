@@ -8,7 +8,6 @@ mod cross_entropy;
 mod direct;
 mod embedding;
 mod fields;
-mod key;
 mod matmul;
 mod norm;
 mod pool;
@@ -23,9 +22,9 @@ use std::sync::Arc;
 use oracle::{DType, DataSet, Input, Oracle};
 
 pub(crate) use self::fields::{Fields, Layers, SOURCE_KEYS, read_dtype};
-pub(crate) use self::key::{Absent, Form, Key, Multiple, Role, Sliding, Table, keys};
 pub(crate) use self::values::Values;
 use crate::provider::{Algorithm, Family, Math, Provider, Tensor};
+pub(crate) use crate::yaml::key::{Absent, Form, Key, Multiple, Role, Sliding, Table, keys};
 
 pub(crate) static ALL: [&OpKind; 13] = [
     &conv::KIND,
@@ -95,6 +94,11 @@ pub(crate) trait Operation: Send + Sync {
     fn inputs(&self) -> &[Tensor];
 
     fn outputs(&self) -> &[Tensor];
+
+    /// The same problem with only these of its outputs, if the operation has an `outputs` key to say so.
+    fn with_only(&self, _outputs: &[&str]) -> Option<Box<dyn Operation>> {
+        None
+    }
 
     /// The case's `math`, less any permission that means nothing for this problem.
     fn math(&self) -> Math;

@@ -1,6 +1,7 @@
 //! The value that each key of an operation has in one problem. A replay is written from these.
 
-use super::{Key, OpKind};
+use super::{Key, OpKind, Role};
+use crate::provider::Tensor;
 use crate::yaml::Plain;
 
 /// It is smaller than a `Plain`, because a run holds some for each of its problems.
@@ -62,6 +63,15 @@ impl Values {
             Value::Word(word) if key.is_switch() => Some((key, *word)),
             _ => None,
         })
+    }
+
+    /// Those of the same problem with only these outputs.
+    pub(crate) fn with_outputs(&self, outputs: &[Tensor]) -> Self {
+        let mut values = self.clone();
+        if let Some(key) = self.keys.iter().find(|key| key.role == Role::Outputs) {
+            values.set(key, outputs.iter().map(|output| Value::Word(output.name)).collect());
+        }
+        values
     }
 
     fn all(&self) -> impl Iterator<Item = (&'static Key, &Value)> {

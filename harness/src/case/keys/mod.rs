@@ -5,22 +5,20 @@ pub(super) mod nested;
 pub(crate) mod page;
 
 use super::{Launch, check, data};
-use crate::ops::{Form, Key, OpKind, Role};
-use crate::provider::{self, Math};
+use crate::ops::{Form, Key, OpKind};
+use crate::provider::{Family, Math};
 
-const TEXTS: Form = Form::Either(&[Form::Text, Form::List(&Form::Text)]);
 pub(super) const VISIBLE_GPUS: &[&str] = &["own", "all"];
 
 fn strings(words: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     words.into_iter().map(|word| word.to_string()).collect()
 }
 
-/// A case or any of its steps may have these.
 #[rustfmt::skip]
-pub(super) const OF_A_STEP: &[Key] = &[
-    Key::new("name", Role::Fixed, Form::Text, "It is part of each test's id. A step needs none."),
+const OF_A_STEP: &[Key] = &[
+    Key::required("name", Form::Text, "It is part of each test's id. A step needs none."),
     Key::optional("description", Form::Text, "It is for people, and decides nothing."),
-    Key::new("op", Role::Fixed, Form::Operation, "The operation, which adds keys of its own."),
+    Key::required("op", Form::Operation, "The operation, which adds keys of its own."),
     Key::optional("dtype", Form::OneOrMany(&Form::Dtype),
         "The type of the tensors. Aliases such as `half` and `float16` work too.").or_else("f32"),
     Key::optional("math", Form::OneOrMany(&Form::Names(|| strings(Math::ALL.map(Math::name)))),
@@ -29,15 +27,6 @@ pub(super) const OF_A_STEP: &[Key] = &[
     Key::optional("algorithm", Form::OneOrMany(&Form::Algorithm),
         "What computes the problem. An `all` is one listed test with a result for each algorithm that supports it.")
         .or_else("the operation's"),
-    Key::optional("pin", Form::Map(&nested::PIN), "The exact choice behind a library's algorithm."),
-    Key::optional("kernel", Form::Map(&nested::KERNEL), "Your own kernel, for `algorithm: custom`."),
-    Key::optional("image", Form::OneOrMany(&Form::Names(|| strings(provider::Form::ALL.map(provider::Form::name)))),
-        "How a kernel reaches the driver: as it is stored, or compiled by NVRTC to PTX or to a cubin.")
-        .or_else("builtin; ptx for a .cu file"),
-    Key::optional("target", Form::Pattern("(sm|compute)_[0-9]+(a|f)?"), "What NVRTC compiles for, such as `sm_70`.")
-        .or_else("the device's own"),
-    Key::optional("workspace", Form::OneOrMany(&Form::Bytes), "The most that a library may use, such as `0` or `32MiB`.")
-        .or_else("2GiB"),
     Key::optional("data", Form::OneOrMany(&Form::Names(|| strings(data::KINDS))), "The kinds of test data to run.")
         .or_else("all that apply"),
     Key::optional("check", Form::Words(check::WORDS),
@@ -72,12 +61,19 @@ pub(super) const OF_A_TEST: &[Key] = &[
     Key::optional("env", Form::Map(&nested::ENV),
         "Variables for the worker. Only those that tune CUDA, its libraries or MPS are taken, so none names a file."),
     Key::optional("link", Form::Text, "The report that the case comes from."),
-    Key::optional("tags", TEXTS, "Words by which `--tag` selects the case."),
+    Key::optional("tags", Form::TEXTS, "Words by which `--tag` selects the case."),
 ];
+
+/// What a case or any of its steps may have, whatever its operation. Each provider declares its own keys.
+pub(super) fn of_any_step() -> Vec<Key> {
+    let mut keys = OF_A_STEP.to_vec();
+    keys.extend(Family::keys());
+    keys
+}
 
 pub(super) fn of_step(kinds: &[&OpKind]) -> Vec<&'static str> {
     let mut names = Vec::new();
-    for key in OF_A_STEP.iter().chain(kinds.iter().flat_map(|kind| kind.keys)) {
+    for key in of_any_step().iter().chain(kinds.iter().flat_map(|kind| kind.keys)) {
         if !names.contains(&key.name) {
             names.push(key.name);
         }

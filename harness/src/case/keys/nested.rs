@@ -1,18 +1,8 @@
 //! The tables of the maps that stand inside a case.
 
-use gpu::cublas::lt::Knob;
-use gpu::cudnn::knob;
-
-use super::TEXTS;
 use crate::case::settings::TUNABLES;
-use crate::ops::{Form, Key, Role, Table};
 use crate::provider::Library;
-
-const INTEGER: Form = Form::Integer(None);
-
-const fn required(name: &'static str, form: Form, about: &'static str) -> Key {
-    Key::new(name, Role::Fixed, form, about)
-}
+use crate::yaml::key::{Form, Key, Table};
 
 #[rustfmt::skip]
 pub(in crate::case) const TENSOR: Table = Table::new("tensor", || vec![
@@ -30,7 +20,7 @@ pub(in crate::case) const TENSOR: Table = Table::new("tensor", || vec![
 pub(in crate::case) const FILL: Table = Table { takes_one: true, ..Table::new("fill", || vec![
     Key::optional("uniform", Form::Pair(&Form::Number), "[lowest, highest]."),
     Key::optional("normal", Form::Map(&NORMAL), "A normal distribution."),
-    Key::optional("integers", Form::Pair(&INTEGER), "[lowest, highest], both included."),
+    Key::optional("integers", Form::Pair(&Form::INTEGER), "[lowest, highest], both included."),
 ]) };
 
 #[rustfmt::skip]
@@ -41,53 +31,10 @@ pub(in crate::case) const NORMAL: Table = Table::new("normal", || vec![
 
 #[rustfmt::skip]
 pub(in crate::case) const RANGE: Table = Table::new("range", || vec![
-    required("from", Form::Number, "The first value."),
-    required("to", Form::Number, "The last value, which is included."),
+    Key::required("from", Form::Number, "The first value."),
+    Key::required("to", Form::Number, "The last value, which is included."),
     Key::optional("step", Form::Number, "From one value to the next.").or(1),
 ]);
-
-pub(super) const PIN: Table = Table::new("pin", || {
-    let choice = [
-        Key::optional("engine", Form::Text, "cuDNN: an engine's index, or the name of a legacy algorithm."),
-        Key::optional("knobs", Form::Map(&KNOBS), "cuDNN: the engine's knobs, or the legacy API's `math_type`."),
-        Key::optional("algo", Form::COUNT, "cuBLASLt: the algorithm's id."),
-    ];
-    let part = |knob: Knob| Key::optional(knob.name(), Form::COUNT, "cuBLASLt: part of the configuration.");
-    choice.into_iter().chain(Knob::ALL.map(part)).collect()
-});
-
-const KNOBS: Table = Table {
-    // As cuDNN's log and its frontend spell them.
-    spellings: Some(|| format!("(cudnn_knob_type_)?({}|k?[0-9]+)", knob::NAMES.join("|"))),
-    ..Table::new("knobs", || {
-        let knobs = knob::NAMES.map(|name| Key::optional(name, INTEGER, "A knob of the graph API."));
-        knobs.into_iter().chain([Key::optional("math_type", INTEGER, "The legacy API's `cudnnMathType_t`.")]).collect()
-    })
-};
-
-#[rustfmt::skip]
-pub(in crate::case) const KERNEL: Table = Table::new("kernel", || vec![
-    required("source", Form::Text, "A .cu, .ptx, .cubin or .fatbin file."),
-    required("entry", Form::Text, "The kernel's name."),
-    Key::optional("options", TEXTS, "For NVRTC, such as `-DTILE=$tile` or `-Iinclude`."),
-    Key::optional("headers", Form::MapOf(&Form::Text), "The text of included files, by name."),
-    Key::optional("header_files", Form::List(&Form::Text), "In a replay, the headers that were copied with the source."),
-    required("grid", Form::Dimensions, "In blocks."),
-    required("block", Form::Dimensions, "In threads."),
-    Key::optional("shared", Form::Bytes, "Dynamic shared memory.").or(0),
-    Key::optional("zero", TEXTS, "Outputs that start at zero, for kernels that add into them."),
-    Key::optional("method", Form::Words(&["direct", "staged", "winograd", "fft"]), "It chooses the error bound.")
-        .or_else("direct"),
-    required("args", Form::List(&Form::Either(&[Form::Pattern("[^0-9$.+-].*"), Form::Null, Form::Map(&ARGUMENT)])),
-        "Names of tensors, `null`, or typed values such as `{i32: $m}`."),
-]);
-
-#[rustfmt::skip]
-pub(in crate::case) const ARGUMENT: Table = Table { takes_one: true, ..Table::new("argument", || {
-    let integers = ["i32", "u32", "i64", "u64"].map(|name| Key::optional(name, INTEGER, "An integer of this type."));
-    let floats = ["f32", "f64"].map(|name| Key::optional(name, Form::Number, "A number of this type."));
-    integers.into_iter().chain(floats).collect()
-}) };
 
 #[rustfmt::skip]
 pub(in crate::case) const EXPECT: Table = Table::new("expect", || vec![

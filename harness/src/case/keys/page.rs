@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use super::{OF_A_STEP, OF_A_TEST, strings};
+use super::{OF_A_TEST, of_any_step, strings};
 use crate::case::algorithm;
 use crate::ops::{self, Absent, Form, Key, OpKind, Table};
 
@@ -23,7 +23,7 @@ const PRODUCTS: [&str; 6] = ["dtype", "math", "algorithm", "image", "workspace",
 
 pub(crate) fn of(kinds: &[&OpKind]) -> String {
     let mut maps = Vec::new();
-    let mut page = format!("{INTRODUCTION}\n## Of a case or a step\n\n{}", table(OF_A_STEP, &mut maps));
+    let mut page = format!("{INTRODUCTION}\n## Of a case or a step\n\n{}", table(&of_any_step(), &mut maps));
     page += &format!("\n## Of a whole case\n\n{}\n## Operations\n", table(OF_A_TEST, &mut maps));
     for kind in kinds {
         page += &format!("\n### `{}`\n\n{}\n\n{}\n", kind.name, kind.about, table(kind.keys, &mut maps));

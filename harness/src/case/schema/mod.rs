@@ -30,13 +30,13 @@ pub(crate) fn of_a_file(kinds: &[&OpKind]) -> Value {
     root
 }
 
-fn shared_keys() -> impl Iterator<Item = &'static Key> {
-    keys::OF_A_STEP.iter().chain(keys::OF_A_TEST)
+fn shared_keys() -> impl Iterator<Item = Key> {
+    keys::of_any_step().into_iter().chain(keys::OF_A_TEST.iter().copied())
 }
 
 fn definitions(kinds: &[&OpKind]) -> Map<String, Value> {
     let mut all = Definitions::new();
-    let shared = Map::from_iter(shared_keys().map(|key| (key.name.to_owned(), all.key(key, kinds))));
+    let shared = Map::from_iter(shared_keys().map(|key| (key.name.to_owned(), all.key(&key, kinds))));
     let has_one_operation = json!({
         "required": ["op"], "not": {"required": ["steps"]}, "properties": {"op": all.form(Form::Operation, kinds)},
     });

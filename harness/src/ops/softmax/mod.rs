@@ -17,7 +17,8 @@ use super::shared::axes::{self, Axis};
 use super::shared::rows::Shape;
 use super::shared::sums::Signs;
 use super::{Fields, OpKind, Operation, shared};
-use crate::provider::kernel::{Arg, Image, KernelCall, Kernels};
+use crate::provider::kernel::{Image, KernelCall};
+use crate::provider::program::Arg;
 use crate::provider::{Family, Math, Provider, Tensor};
 
 static IMAGE: Image = image!("softmax_direct");
@@ -81,7 +82,7 @@ impl Softmax {
             &axes::words(&[before, after].concat())?,
         ];
         let entry = format!("{}_{}", IMAGE.name, Precision::strict(dtype).accumulator);
-        let pointers = tensors.map(|tensor| tensor.map_or(Arg::Null, |it| Arg::Tensor(it.name)));
+        let pointers = tensors.map(Arg::tensor);
         direct::call(&IMAGE, entry, rows.count() * WARP, pointers.into(), &words.concat(), dtype)
     }
 }
@@ -112,7 +113,7 @@ impl Operation for Softmax {
 
     fn provider(&self, family: Family) -> Option<Box<dyn Provider + '_>> {
         match family {
-            Family::Kernel => Some(Box::new(Kernels { names: &[direct::NAME], describe: |_: &str| self.call() })),
+            Family::Kernel => Some(direct::provider(|| self.call())),
             Family::Cudnn => Some(Box::new(cudnn::NoGraph)),
             Family::CudnnLegacy => Some(cudnn::legacy(self)),
             _ => None,

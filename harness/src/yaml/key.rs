@@ -4,8 +4,8 @@
 /// Declares each row as a constant, and the table as the list of them all.
 macro_rules! keys {
     ($table:ident: $($name:ident = $row:expr;)*) => {
-        $(pub(super) const $name: $crate::ops::Key = $row;)*
-        pub(super) const $table: &[$crate::ops::Key] = &[$($name),*];
+        $(pub(super) const $name: $crate::yaml::key::Key = $row;)*
+        pub(super) const $table: &[$crate::yaml::key::Key] = &[$($name),*];
     };
 }
 pub(crate) use keys;
@@ -23,6 +23,8 @@ pub(crate) struct Key {
     pub samples: &'static [&'static str],
     /// The sizes that must be multiples of this one.
     pub divides: &'static [Multiple],
+    /// What it is for, if it is an error to give it to a case in which no test uses it.
+    pub only_for: Option<&'static str>,
 }
 
 /// What holds where a case leaves a key out.
@@ -91,6 +93,8 @@ pub(crate) enum Form {
 impl Form {
     pub(crate) const SIZE: Self = Self::Integer(Some(1));
     pub(crate) const COUNT: Self = Self::Integer(Some(0));
+    pub(crate) const INTEGER: Self = Self::Integer(None);
+    pub(crate) const TEXTS: Self = Self::Either(&[Self::Text, Self::List(&Self::Text)]);
     pub(crate) const SHAPE: Self = Self::List(&Self::SIZE);
 
     fn least(self) -> usize {
@@ -135,6 +139,8 @@ pub(crate) enum Role {
     Axis,
     /// It is a number in the formula, and no size.
     Scalar,
+    /// It names the outputs that are computed.
+    Outputs,
     /// It takes a word, or a list of words that each make a problem. The first word is the default.
     Switch { in_every_id: bool },
     /// Those commands leave it alone.
@@ -168,12 +174,15 @@ pub(crate) struct Multiple {
 pub(crate) const BOOLEAN: &[&str] = &["false", "true"];
 
 impl Key {
-    /// A required key.
     pub(crate) const fn new(name: &'static str, role: Role, form: Form, about: &'static str) -> Self {
-        Self { name, form, default: Absent::Required, about, role, samples: &[], divides: &[] }
+        Self { name, form, default: Absent::Required, about, role, samples: &[], divides: &[], only_for: None }
     }
 
-    /// A key that may be left out, and that is no part of an operation's problem.
+    /// This and `optional` are for keys that are no part of an operation's problem.
+    pub(crate) const fn required(name: &'static str, form: Form, about: &'static str) -> Self {
+        Self::new(name, Role::Fixed, form, about)
+    }
+
     pub(crate) const fn optional(name: &'static str, form: Form, about: &'static str) -> Self {
         Self::new(name, Role::Fixed, form, about).or_else("")
     }
@@ -222,6 +231,10 @@ impl Key {
 
     pub(crate) const fn dividing(self, divides: &'static [Multiple]) -> Self {
         Self { divides, ..self }
+    }
+
+    pub(crate) const fn only_for(self, users: &'static str) -> Self {
+        Self { only_for: Some(users), ..self }
     }
 
     pub(crate) fn is_switch(&self) -> bool {
