@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
 use super::npy::Array;
-use super::write::Naming;
+use super::spec::Naming;
 use super::{Launch, Test};
 use crate::provider::{FileNames, Sources};
 use crate::yaml;

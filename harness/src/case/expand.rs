@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::room::{LONGEST_LIST, Room};
-use super::step::{Pick, StepSpec, product_list};
+use super::spec::SweepPoint;
+use super::step::{Pick, StepReader, product_list};
 use super::sweep::{self, Point};
 use super::{Launch, Reader, Settings, Step, Test, data, join_distinct, keys, settings};
 use crate::ops::{self, Layers, OpKind, Role};
@@ -12,7 +13,7 @@ use crate::provider::{Family, Math, Selector};
 use crate::yaml::{Errors, Location, Node, Scope, compose};
 
 /// Checks every key. A step whose operation is unknown is left out.
-fn read_steps<'a>(case: &Layers<'a>, all: &[&'static OpKind], errors: &Errors) -> Vec<StepSpec<'a>> {
+fn read_steps<'a>(case: &Layers<'a>, all: &[&'static OpKind], errors: &Errors) -> Vec<StepReader<'a>> {
     let nodes = case.get("steps").map(|steps| steps.list(errors).map_or(&[][..], |_| steps.one_or_many(errors)));
     let steps: Vec<Layers> = match nodes {
         Some(nodes) if nodes.len() > LONGEST_LIST => {
@@ -42,7 +43,7 @@ fn read_steps<'a>(case: &Layers<'a>, all: &[&'static OpKind], errors: &Errors) -
     for (layers, kind) in steps.into_iter().zip(kinds) {
         let own = layers.0[0];
         // With an unknown operation, the keys that all operations share are still worth checking.
-        let spec = StepSpec::read(kind.unwrap_or_else(|| likeliest(&layers)), layers, errors);
+        let spec = StepReader::read(kind.unwrap_or_else(|| likeliest(&layers)), layers, errors);
         if nodes.is_some() {
             let possible = kind.map_or_else(|| all.to_vec(), |kind| vec![kind]);
             own.only_keys(&keys::of_step(&possible), errors);
@@ -60,7 +61,7 @@ fn likeliest(layers: &Layers) -> &'static OpKind {
     ops::ALL.into_iter().rev().max_by_key(given).unwrap_or(ops::ALL[0])
 }
 
-fn check_one_result(own: &Node, spec: &StepSpec, errors: &Errors) {
+fn check_one_result(own: &Node, spec: &StepReader, errors: &Errors) {
     for (key, _) in [spec.problem_lists(), spec.method_lists()].concat() {
         if let Some(node) = own.get(key).filter(|node| node.as_list().is_some_and(|list| list.len() > 1)) {
             errors.add(&node.at, format!("a step takes one `{key}`; put the list on the case"));
@@ -99,10 +100,12 @@ pub(super) struct Case<'a> {
     reader: &'a Reader,
     prefix: &'a str,
     layers: Layers<'a>,
-    specs: Vec<StepSpec<'a>>,
+    specs: Vec<StepReader<'a>>,
     problem_lists: Lists,
     method_lists: Lists,
     launches: Vec<Launch>,
+    /// As `SweepPoint` has them.
+    formulas: Arc<[(String, String)]>,
     has_errors: bool,
 }
 
@@ -126,8 +129,8 @@ impl<'a> Case<'a> {
             node.word("launch mode", &Launch::ALL.map(Launch::name), errors).map(|position| Launch::ALL[position])
         });
         launches.sort_unstable();
-        let problem_lists = longest(specs.iter().flat_map(StepSpec::problem_lists));
-        let method_lists = longest(specs.iter().flat_map(StepSpec::method_lists));
+        let problem_lists = longest(specs.iter().flat_map(StepReader::problem_lists));
+        let method_lists = longest(specs.iter().flat_map(StepReader::method_lists));
 
         let lengths = problem_lists.iter().chain(&method_lists).map(|(_, length)| *length);
         let at_each_point = lengths.fold(launches.len(), usize::saturating_mul);
@@ -137,7 +140,8 @@ impl<'a> Case<'a> {
         let steps = specs.iter().map(|spec| &spec.layers).chain(specs.is_empty().then_some(&layers));
         room.take(points.saturating_mul(at_each_point), steps)?;
         let has_errors = errors.count() > errors_before;
-        Ok(Some(Self { reader, prefix, layers, specs, problem_lists, method_lists, launches, has_errors }))
+        let formulas = SweepPoint::formulas(layers.get("sweep"));
+        Ok(Some(Self { reader, prefix, layers, specs, problem_lists, method_lists, launches, formulas, has_errors }))
     }
 
     pub(super) fn at(&self) -> &'a Location {
@@ -148,7 +152,8 @@ impl<'a> Case<'a> {
         let (errors, errors_before) = (&self.reader.errors, self.reader.errors.count());
         let points = sweep::points(self.layers.get("sweep"), self.reader.overrides.vary.as_ref(), errors);
         if points.is_empty() || self.specs.is_empty() {
-            Settings::read(self.reader, &self.layers, &points.first().map(sweep::scope).unwrap_or_default());
+            let scope = points.first().map(sweep::scope).unwrap_or_default();
+            Settings::read(self.reader, &self.layers, &scope, SweepPoint::default());
             return Vec::new();
         }
         let (problems, methods, before_points) =
@@ -169,7 +174,9 @@ impl<'a> Case<'a> {
     fn tests_at(&self, point: &Point<'a>, problem_picks: &[Pick], method_picks: &[Pick]) -> Vec<Test> {
         let swept = sweep::scope(point);
         let scopes: Vec<Scope> = self.specs.iter().map(|spec| spec.scope(swept.clone())).collect();
-        let settings = Arc::new(Settings::read(self.reader, &self.layers, scopes.first().unwrap_or(&swept)));
+        let values = point.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
+        let kept = SweepPoint { values, formulas: Arc::clone(&self.formulas) };
+        let settings = Arc::new(Settings::read(self.reader, &self.layers, scopes.first().unwrap_or(&swept), kept));
         let specs = || self.specs.iter().zip(&scopes);
         let (mut tests, mut seen) = (Vec::new(), HashSet::new());
         for pick in problem_picks {

@@ -1,6 +1,6 @@
 //! One hash of all that decides a selection of tests.
 //!
-//! It is taken from the text that a worker is sent, so whatever changes what a worker does changes the hash. Files stand
+//! It is taken from all that a worker is sent, so whatever changes what a worker does changes the hash. Files stand
 //! in it by their content, so it is the same in every checkout and on every host.
 
 use std::path::Path;
@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::npy::Array;
-use super::write::Naming;
+use super::spec::Naming;
 use super::{Problem, Settings, Test};
 use crate::provider::{FileNames, Sources};
 
@@ -20,7 +20,7 @@ pub(crate) fn fingerprint(tests: &[Test]) -> String {
     let of_test = |test: &Test| {
         // A link is for the reader of a report. `requires` decides skips, which is the supervisor's business.
         let case = Arc::new(Settings { link: None, ..Settings::clone(&test.case) });
-        let text = Test { case, ..test.clone() }.to_case_file(&[test.launch], &mut ByContent);
+        let text = Test { case, ..test.clone() }.to_hashed_text(&mut ByContent);
         xxh3_128(format!("{} {:?} {text}", oracle::DATA_VERSION, test.case.requires).as_bytes()).to_le_bytes()
     };
     let each: Vec<[u8; 16]> = tests.par_iter().map(of_test).collect();

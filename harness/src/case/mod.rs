@@ -15,17 +15,17 @@ pub(crate) mod npy;
 #[cfg(test)]
 mod properties;
 mod requires;
+pub(crate) mod resize;
 mod room;
 pub(crate) mod round_trip;
 pub(crate) mod schema;
 mod settings;
-pub(crate) mod sketch;
+pub(crate) mod spec;
 mod step;
 mod subject;
 mod sweep;
 #[cfg(test)]
 mod tests;
-mod write;
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ pub(crate) use self::file::{Overrides, Reader, Vary};
 pub(crate) use self::fingerprint::fingerprint;
 pub(crate) use self::requires::{Machine, VersionRange};
 pub(crate) use self::settings::{DEFAULT_TIMEOUT, Settings};
-pub(crate) use self::write::Naming;
+pub(crate) use self::spec::Naming;
 use crate::ops::{OpKind, Operation, Values};
 use crate::provider::{Algorithm, Choice, Config, Library, Pin, Provider, Request, Selector, Sources, Tensor};
 
@@ -71,6 +71,8 @@ pub(crate) struct Problem {
     kind: &'static OpKind,
     dtype: DType,
     pub values: Values,
+    /// How the case has the step that gave it.
+    written: Arc<spec::Written>,
     /// For the inputs, then the outputs.
     data: Arc<[TensorData]>,
     /// The case's `data`, if it has that key.

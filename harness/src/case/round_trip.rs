@@ -1,5 +1,6 @@
 //! What must hold for the tests of any case file that is accepted. The property tests and the fuzz targets share it.
 
+use crate::case::spec::InPlace;
 use crate::case::{Reader, Test};
 
 /// Looks at the first and the last.
@@ -12,6 +13,7 @@ pub(crate) fn check(tests: &[Test]) {
         let [again] = again.as_slice() else { panic!("not one test: {request}") };
         let with_the_first_id = Test { problem_id: test.problem_id.clone(), ..again.clone() };
         assert_eq!(with_the_first_id.to_request(), request);
+        assert_eq!(with_the_first_id.to_hashed_text(&mut InPlace), test.to_hashed_text(&mut InPlace));
         assert!(test.multiply_adds() == again.multiply_adds(), "{request}");
         for (step, other) in test.steps.iter().zip(&again.steps) {
             let (problem, other) = (&step.problem, &other.problem);

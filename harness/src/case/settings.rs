@@ -7,6 +7,7 @@ use super::Reader;
 use super::expect::Expect;
 use super::keys::VISIBLE_GPUS;
 use super::requires::Requires;
+use super::spec::SweepPoint;
 use crate::ops::Layers;
 use crate::yaml::{Errors, Node, Scope, compose, printable};
 
@@ -64,11 +65,13 @@ pub(crate) struct Settings {
     pub env: BTreeMap<String, String>,
     pub requires: Requires,
     pub expect: Expect,
+    /// The point of the sweep at which these hold.
+    pub point: SweepPoint,
 }
 
 impl Settings {
     /// A wrong value is reported and left at its default, so that the rest of the case is still checked.
-    pub(super) fn read(reader: &Reader, layers: &Layers, scope: &Scope) -> Self {
+    pub(super) fn read(reader: &Reader, layers: &Layers, scope: &Scope, point: SweepPoint) -> Self {
         let errors = &reader.errors;
         let text = |node: &Node| node.text(errors).map(str::to_owned);
         layers.get("description").and_then(text);
@@ -89,6 +92,7 @@ impl Settings {
             env: layers.get("env").and_then(|node| env(node, scope, errors)).unwrap_or_default(),
             requires: layers.get("requires").and_then(|node| Requires::read(node, scope, errors)).unwrap_or_default(),
             expect: Expect::read(layers, errors),
+            point,
         }
     }
 

@@ -8,6 +8,7 @@ use oracle::{Check, DType, DataKind};
 
 use super::data::{self, TensorData};
 use super::room::LONGEST_LIST;
+use super::spec::Written;
 use super::{Problem, Reader, Step, algorithm, check};
 use crate::ops::{Fields, Key, Layers, OpKind, Operation, Role, Values, read_dtype};
 use crate::provider::{Algorithm, Config, Form, Math, Reading};
@@ -16,7 +17,7 @@ use crate::yaml::{Errors, Node, Scope, check_commas};
 /// Which item to take from each key's list.
 pub(super) type Pick = HashMap<&'static str, usize>;
 
-pub(super) struct StepSpec<'a> {
+pub(super) struct StepReader<'a> {
     pub kind: &'static OpKind,
     pub layers: Layers<'a>,
     dtype: Vec<DType>,
@@ -27,6 +28,7 @@ pub(super) struct StepSpec<'a> {
     pub algorithm: Vec<Algorithm>,
     data_kinds: Option<Vec<DataKind>>,
     check: Option<Check>,
+    written: Arc<Written>,
 }
 
 /// The values of a product key, of which there is always one. Wrong ones are reported and left out.
@@ -56,7 +58,7 @@ fn items<'a>(node: Option<&'a Node>, errors: &Errors) -> &'a [Node] {
     }
 }
 
-impl<'a> StepSpec<'a> {
+impl<'a> StepReader<'a> {
     pub(super) fn read(kind: &'static OpKind, layers: Layers<'a>, errors: &Errors) -> Self {
         let switch = |switch: &Key| {
             let words = switch.words();
@@ -88,6 +90,7 @@ impl<'a> StepSpec<'a> {
             }),
             data_kinds: layers.get("data").map(|node| data::kinds(node, errors)),
             check: layers.get("check").and_then(|node| check::read(node, errors)),
+            written: Arc::new(Written::read(kind, &layers)),
             layers,
         }
     }
@@ -147,6 +150,7 @@ impl<'a> StepSpec<'a> {
             kind,
             dtype,
             values,
+            written: Arc::clone(&self.written),
             data: data.into(),
             data_kinds: self.data_kinds.clone(),
             operation: operation.into(),

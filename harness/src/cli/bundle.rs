@@ -84,14 +84,14 @@ impl From<bundle::Error> for Failure {
 }
 
 /// The machine's flags as they were typed, so that the run's own can stand in for the others.
-struct GivenFlags(ArgMatches);
+pub(super) struct GivenFlags(ArgMatches);
 
 impl GivenFlags {
     fn chooses_any(&self) -> bool {
         DEVICE_FLAGS.iter().chain(&["toolkit"]).any(|name| self.0.contains_id(name))
     }
 
-    fn over(&self, recorded: &[(&str, String)]) -> Result<MachineFlags, Failure> {
+    pub(super) fn over(&self, recorded: &[(&str, String)]) -> Result<MachineFlags, Failure> {
         let is_open = |name: &str| match DEVICE_FLAGS.contains(&name) {
             true => !DEVICE_FLAGS.iter().any(|name| self.0.contains_id(name)),
             false => !self.0.contains_id("toolkit"),

@@ -56,8 +56,7 @@ fn operations() -> PossibleValuesParser {
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
-    let named = |name: &str| ops::ALL.into_iter().find(|kind| kind.name.eq_ignore_ascii_case(name));
-    let kind = args.operation.as_deref().or(args.op.as_deref()).and_then(named);
+    let kind = args.operation.as_deref().or(args.op.as_deref()).and_then(ops::named);
     let file = match (&args.like, kind) {
         (Some(path), _) => {
             let mut tests = Reader::default().read_paths(std::slice::from_ref(path)).map_err(Failure::usage)?;
@@ -65,7 +64,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
                 kind.is_none_or(|kind| test.steps.iter().any(|step| step.problem.operation_name() == kind.name))
                     && args.filter.as_ref().is_none_or(|text| test.id().contains(text))
             });
-            let first = tests.first().and_then(|test| named(test.steps[0].problem.operation_name()));
+            let first = tests.first().and_then(|test| ops::named(test.steps[0].problem.operation_name()));
             let none = || Failure::usage(format!("{} has no test of that operation and --filter", path.display()));
             let (file, limits) = request(args, first.ok_or_else(none)?)?.like(&tests).map_err(Failure::usage)?;
             limits.iter().for_each(|limit| drop(writeln!(io::stderr(), "Note: {limit}.")));
@@ -76,7 +75,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
         }
         (None, kind) => {
             let kind = kind.ok_or_else(|| Failure::usage("name an operation"))?;
-            request(args, kind)?.of_operation(kind).map_err(Failure::usage)?
+            request(args, kind)?.of_operation(kind, &mut Reader::default()).map_err(Failure::usage)?
         }
     };
     print(&file).map(|()| Exit::Passed)

@@ -20,7 +20,7 @@ const MOST_MISSES: usize = 10;
 pub(super) struct Selection {
     /// Case files, or folders of them
     #[arg(required = true, value_name = "PATH", help_heading = None)]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// Keeps the tests whose id contains this; may be repeated
     #[arg(long, value_name = "TEXT")]
     filter: Vec<String>,

@@ -1,12 +1,15 @@
 //! `harness shrink`.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::Duration;
 
+use super::bundle::GivenFlags;
 use super::exit::{Exit, Failure};
 use super::flags::{self, MachineFlags, Selection};
 use super::{print, print_json_line};
 use crate::case::Overrides;
+use crate::commands::bundle::Recorded;
 use crate::commands::shrink::{self, Budget, Shrunk, Stopped};
 use crate::results::{Status, TestResult};
 use crate::run::Interrupt;
@@ -31,18 +34,19 @@ pub(super) struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    machine: MachineFlags,
+    machine: GivenFlags,
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
-    let tests =
-        args.selection.tests(Overrides { timeout: args.timeout, unpin: args.unpin, ..args.machine.overrides() })?;
+    let scratch = tempfile::Builder::new().prefix("harness-shrink-").tempdir().map_err(Failure::machine)?;
+    let flags = machine_flags(args, scratch.path())?;
+    let tests = args.selection.tests(Overrides { timeout: args.timeout, unpin: args.unpin, ..flags.overrides() })?;
     if tests.is_empty() {
         return Err(Selection::nothing_selected());
     }
     let interrupt = Interrupt::on_signals().map_err(Failure::machine)?;
-    let (machine, _toolkit) = args.machine.probe(&tests, interrupt.clone())?;
-    let bench = (&machine, args.machine.limits());
+    let (machine, _toolkit) = flags.probe(&tests, interrupt.clone())?;
+    let bench = (&machine, flags.limits());
     let found = shrink::first_failure(&tests, bench).map_err(Failure::machine)?;
     if let Some(signal) = interrupt.signal() {
         tell("Interrupted before a failure was found.");
@@ -57,8 +61,7 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
 
     let budget = Budget { probes: args.max_probes, time: args.max_time };
     let on_progress = |differences: &[String]| tell(&format!("  and with {}", differences.join(", ")));
-    let shrunk =
-        shrink::shrink(&culprit, bench, args.machine.overrides(), budget, &on_progress).map_err(Failure::usage)?;
+    let shrunk = shrink::shrink(&culprit, bench, flags.overrides(), budget, &on_progress).map_err(Failure::usage)?;
     Failure::of_host()?;
     let account = account(&shrunk, &kind);
     tell(account.trim_end());
@@ -72,6 +75,17 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     }
     let ended = if shrunk.stopped == Some(Stopped::Error) { Exit::Machine } else { Exit::Passed };
     Ok(interrupt.signal().map_or(ended, Exit::Signal))
+}
+
+/// A failure of a run is shrunk with that run's toolkit and emulated device, unless flags say otherwise.
+fn machine_flags(args: &Args, scratch: &Path) -> Result<MachineFlags, Failure> {
+    let recorded = if let [path] = args.selection.paths.as_slice() { Recorded::at(path) } else { None };
+    let mut flags = recorded.map(|recorded| recorded.flags(scratch)).transpose()?.unwrap_or_default();
+    // A physical GPU's UUID means nothing on another machine, and the search tries each GPU anyway.
+    if flags.iter().all(|(name, _)| *name != "emulate") {
+        flags.retain(|(name, _)| *name != "device");
+    }
+    args.machine.over(&flags)
 }
 
 fn tell(text: &str) {

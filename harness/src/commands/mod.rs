@@ -12,3 +12,5 @@ pub(crate) mod plan;
 pub(crate) mod reference;
 pub(crate) mod shipped;
 pub(crate) mod shrink;
+#[cfg(test)]
+mod tests;

@@ -83,7 +83,7 @@ pub(crate) trait Subject {
     /// The step's scope, with the parameters that the case leaves open, and its booleans as 0 or 1.
     fn full_scope<'a>(&self, step: &Reading<'a>) -> Scope<'a>;
 
-    /// What `$name` is in a replay of the problem, which has no sweep.
+    /// What `$name` is in the pinned form of the problem, which has no sweep.
     fn in_replay(&self, name: &str, at: &Location) -> Option<Number>;
 }
 

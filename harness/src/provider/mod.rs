@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::algorithm::{Algorithm, Library, Math, Pin, Selector};
 pub(crate) use self::compile::{Build, Form, Header, INCLUDE_PATH, LARGEST_TEXT, Target, cache_folder};
-pub(crate) use self::config::{Config, Entries, Reading, Subject};
+pub(crate) use self::config::{Config, Reading, Subject};
 pub(crate) use self::custom::SourceCache;
 pub(crate) use self::family::Family;
 pub(crate) use self::manual::Platform;

@@ -16,15 +16,29 @@ const LONGEST_MESSAGE: usize = 2000;
 
 #[derive(Default)]
 pub(crate) struct Errors {
-    rendered: RefCell<BTreeMap<(PathBuf, usize, usize), Vec<String>>>,
+    rendered: RefCell<BTreeMap<(PathBuf, usize, usize), Vec<Error>>>,
     line_starts: RefCell<HashMap<PathBuf, Vec<usize>>>,
     count: Cell<usize>,
     kept: Cell<usize>,
 }
 
+#[derive(Debug, PartialEq)]
+struct Error {
+    message: String,
+    /// With its place, and the line that it points at.
+    text: String,
+}
+
 /// The errors in file and line order, ready to print.
 #[derive(Debug, thiserror::Error)]
-pub(crate) struct Report(Vec<String>);
+pub(crate) struct Report(Vec<Error>);
+
+impl Report {
+    /// Without its place, for a case that stands in no file of the user's.
+    pub(crate) fn first_message(&self) -> &str {
+        self.0.first().map_or("", |error| &error.message)
+    }
+}
 
 impl Errors {
     pub(crate) fn add(&self, at: &Location, message: impl fmt::Display) {
@@ -36,13 +50,16 @@ impl Errors {
                 let column = (*column).min(LONGEST_QUOTED_LINE);
                 let _ = write!(text, "\n    {source}\n    {:>column$}", "^");
             }
-            text
+            Error { message: shortened(&message.to_string()), text }
         });
     }
 
     /// An error about a whole file or folder.
     pub(crate) fn add_path(&self, path: &Path, message: impl fmt::Display) {
-        self.keep((path.to_owned(), 0, 0), || shortened(&format!("{}: {message}", path.display())));
+        self.keep((path.to_owned(), 0, 0), || Error {
+            message: shortened(&message.to_string()),
+            text: shortened(&format!("{}: {message}", path.display())),
+        });
     }
 
     /// Adds an error in place of a value.
@@ -62,7 +79,7 @@ impl Errors {
     }
 
     pub(crate) fn finish(self) -> Result<(), Report> {
-        let all: Vec<String> = self.rendered.into_inner().into_values().flatten().collect();
+        let all: Vec<Error> = self.rendered.into_inner().into_values().flatten().collect();
         if all.is_empty() { Ok(()) } else { Err(Report(all)) }
     }
 
@@ -74,7 +91,7 @@ impl Errors {
         file.text.get(*starts.get(line.saturating_sub(1))?..)?.lines().next()
     }
 
-    fn keep(&self, place: (PathBuf, usize, usize), render: impl FnOnce() -> String) {
+    fn keep(&self, place: (PathBuf, usize, usize), render: impl FnOnce() -> Error) {
         self.count.set(self.count.get() + 1);
         if self.is_full() {
             return;
@@ -97,7 +114,7 @@ impl fmt::Display for Report {
             _ => "errors",
         };
         write!(out, "{count} {noun} in the cases; nothing ran")?;
-        self.0.iter().try_for_each(|error| write!(out, "\n\n{error}"))
+        self.0.iter().try_for_each(|error| write!(out, "\n\n{}", error.text))
     }
 }
 

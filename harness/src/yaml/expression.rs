@@ -34,7 +34,7 @@ impl<'a> Scope<'a> {
         self.names.push((name, Binding::Node(node)));
     }
 
-    pub(super) fn evaluate(&self, text: &str) -> Result<Number, String> {
+    pub(crate) fn evaluate(&self, text: &str) -> Result<Number, String> {
         // Nearly every value is a small number or a name of the sweep, and is read once for each point of the sweep.
         let bound = text.strip_prefix('$').and_then(|name| self.names.iter().find(|(known, _)| *known == name));
         match (text.parse::<u32>(), bound) {

@@ -11,6 +11,7 @@ mod scalar;
 mod source;
 mod spelling;
 mod typography;
+mod write;
 
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -22,17 +23,7 @@ pub(crate) use self::read::documents;
 pub(crate) use self::scalar::{format_size, parse_size};
 pub(crate) use self::source::{decode, open, read_file, read_up_to};
 pub(crate) use self::spelling::check_commas;
-
-/// What is written back to a file. Nothing outside this module names the YAML crate.
-pub(crate) type Plain = serde_yaml::Value;
-
-pub(crate) fn mapping<K: Into<Plain>>(entries: impl IntoIterator<Item = (K, Plain)>) -> Plain {
-    Plain::Mapping(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
-}
-
-pub(crate) fn to_text(value: &Plain) -> String {
-    serde_yaml::to_string(value).expect("a tree of strings, numbers, lists and maps can be written")
-}
+pub(crate) use self::write::{Map, Plain, leaves, mapping, to_hashed_text, to_line, to_text};
 
 #[derive(Debug)]
 pub(crate) struct SourceFile {

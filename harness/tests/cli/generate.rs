@@ -98,6 +98,21 @@ fn cases_like_a_grouped_and_strided_one_keep_its_groups_and_gaps() {
 }
 
 #[test]
+fn a_description_decides_nothing() {
+    let like = |description: &str| {
+        let sandbox = with_kernels(&format!(
+            "cases: [{{name: a, description: {description}, op: attention, heads: 1, query_length: 2, key_length: 2,
+                       head_size: 16, scale: 0.25, algorithm: custom, kernel: {{source: remainder.ptx, entry: healthy,
+                       grid: $query_length, block: 32, args: [q, k, o, {{u32: $head_size}}]}}}}]"
+        ));
+        cases(&generate(&sandbox, "--like suite --count 4"))
+    };
+    for case in ["Replays a report", "Comes from a report"].into_iter().flat_map(like) {
+        assert_eq!(case["scale"], 0.25, "{case}");
+    }
+}
+
+#[test]
 fn a_wrong_request_is_refused_with_its_cause() {
     let sandbox =
         with_kernels(&format!("cases: [{{name: a, op: matmul, m: 5, n: 6, k: 8, {}}}]", kernel("healthy", "5 6 8")));

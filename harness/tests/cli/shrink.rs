@@ -80,6 +80,37 @@ fn names_of_a_sweep_shrink_together_with_those_computed_from_them() {
 }
 
 #[test]
+fn a_replay_keeps_its_sweep_and_shrinks_as_its_case_does_on_its_runs_device() {
+    let keys = "m: $rows, n: 1, k: '$depth + 1', launch: sync, sweep: {rows: 7, depth: [31, 34], terms: '$depth + 1'}";
+    let sandbox = product(keys, "faulty", "$rows $n $terms");
+    let run = sandbox.run("").exits(1);
+    assert_eq!(run.ends(), ["pass", "mismatch"]);
+    let replay = run.folder.join(text(&run.results()[1], "repro"));
+    let written = cases(&std::fs::read_to_string(&replay).unwrap()).remove(0);
+    assert_eq!(written["sweep"], json!({"rows": 7, "depth": 34, "terms": "$depth + 1"}));
+
+    let from_case = shrink(&sandbox, "suite", "").0;
+    let shrunk = sandbox.finish(sandbox.command(["shrink"]).arg(replay.parent().unwrap())).exits(0);
+    let from_replay = cases(&shrunk.stdout).remove(0);
+    assert_eq!((sizes(&from_replay), &from_replay["sweep"]), (sizes(&from_case), &from_case["sweep"]));
+}
+
+#[test]
+fn a_failure_is_shrunk_with_its_runs_toolkit_unless_a_flag_names_a_device() {
+    let keys = "op: matmul, m: 4, n: 4, k: 9, algorithm: cublas/default, launch: sync";
+    let sandbox = planted(keys, json!({"fault": "wrong_element", "k": 9}));
+    let run = sandbox.run("--toolkit doubles").exits(1);
+    let replay = run.folder.join(text(&run.results()[0], "repro"));
+    let shrunk = |flags: &[&str]| {
+        let mut command = sandbox.command(["shrink", "--json"]);
+        sandbox.finish(command.arg(replay.parent().unwrap()).args(flags)).exits(0).json_lines().remove(0)
+    };
+    let (recorded, chosen) = (shrunk(&[]), shrunk(&["--emulate", "sm_80,sm_80", "--device", "1"]));
+    assert_eq!(sizes(&cases(text(&recorded, "smallest"))[0]), json!([1, 1, 9]));
+    assert_ne!(recorded["device"], chosen["device"]);
+}
+
+#[test]
 fn a_size_that_the_kernel_has_as_a_plain_number_stays() {
     // With k = 35 in `args`, every smaller k would fail too.
     let (case, answer) = shrink(&product("m: 9, n: 5, k: 35", "faulty", "$m $n 35"), "suite", "");

@@ -56,7 +56,7 @@ impl Request {
 /// What earlier releases stored in the place of `case::fingerprint`, so that their bisections can go on.
 pub(super) fn earlier_fingerprint_of(tests: &[Test]) -> String {
     let (mut hash, mut files) = (Xxh3::new(), ByName::default());
-    tests.iter().for_each(|test| hash.update(test.to_case_file(&[test.launch], &mut files).as_bytes()));
+    tests.iter().for_each(|test| hash.update(test.to_hashed_text(&mut files).as_bytes()));
     files.0.iter().for_each(|file| hash.update(&fs::read(file).unwrap_or_default()));
     format!("{:016x}", hash.digest())
 }

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 
 pub(crate) use self::archive::Archive;
+pub(crate) use self::recorded::Recorded;
 pub(crate) use self::replayed::Replayed;
 pub(crate) use self::subject::Subject;
 use crate::case::Launch;

@@ -60,6 +60,13 @@ impl Subject {
     }
 }
 
+impl Recorded {
+    /// That of the one failure that a path stands for, if it lies in a run that can be read.
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        locate(path, None).ok()?.1
+    }
+}
+
 fn locate(path: &Path, filter: Option<&str>) -> Result<(PathBuf, Option<Recorded>), String> {
     if let Some(home) = folder::home(path) {
         let run = folder::load(&home).map_err(|error| error.to_string())?;

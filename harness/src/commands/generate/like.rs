@@ -2,51 +2,52 @@
 
 use super::draw::Draw;
 use super::strides::Gaps;
-use crate::case::sketch::{Sketch, Tree};
+use crate::case::resize::Resizable;
+use crate::case::spec::CaseSpec;
 use crate::case::{Reader, Test};
 
 /// A case that was refused this often has a rule, such as a size that its grid must divide.
 const MOST_REFUSALS: u32 = 6;
 
-pub(super) struct Model {
-    sketch: Sketch,
+pub(super) struct Template {
+    case: Resizable,
     launches: Vec<&'static str>,
     /// By step and tensor.
     gaps: Vec<(usize, &'static str, Gaps)>,
 }
 
-impl Model {
+impl Template {
     /// `tests` differ only in their launch modes.
     pub(super) fn of(tests: &[Test], reader: &mut Reader) -> Result<Self, String> {
         let mut test = tests[0].clone();
         // An engine that was chosen for one size may not exist for another.
         test.steps.iter_mut().for_each(|step| step.set_pin(None));
-        let (mut sketch, mut gaps) = (Sketch::of(&test, reader)?, Vec::new());
-        for (index, step) in test.steps.iter().enumerate() {
-            for tensor in step.problem.tensors() {
-                let path = |key: &str| format!("steps.{index}.tensors.{}.{key}", tensor.name);
-                if ["values", "file"].iter().any(|key| sketch.tree.has(&path(key))) {
-                    sketch.tree.remove(&format!("steps.{index}.data"));
+        let (mut case, mut gaps) = (Resizable::of(&test, reader)?, Vec::new());
+        for (index, (spec, step)) in case.spec.steps.iter_mut().zip(&test.steps).enumerate() {
+            for tensor in &mut spec.tensors {
+                tensor.expected = None;
+                if tensor.given.take().is_some() {
+                    spec.method.shift_remove("data");
                 }
-                ["values", "file", "expected"].into_iter().for_each(|key| sketch.tree.remove(&path(key)));
-                if sketch.tree.has(&path("strides")) && !sketch.is_custom(index) {
-                    gaps.push((index, tensor.name, Gaps::of(&tensor.layout)));
+                if tensor.strides.is_some() && spec.kernel.is_none() {
+                    let laid_out = step.problem.tensors().find(|it| it.name == tensor.name);
+                    gaps.extend(laid_out.map(|it| (index, it.name, Gaps::of(&it.layout))));
                 }
             }
         }
-        if !sketch.sizes().iter().any(|size| size.is_extent) {
-            return Err([vec![format!("no size of {} can vary", test.id())], sketch.limits()].concat().join(": "));
+        if !case.spec.sizes().iter().any(|size| size.is_extent) {
+            return Err([vec![format!("no size of {} can vary", test.id())], case.limits()].concat().join(": "));
         }
-        Ok(Self { sketch, launches: tests.iter().map(|test| test.launch.name()).collect(), gaps })
+        Ok(Self { case, launches: tests.iter().map(|test| test.launch.name()).collect(), gaps })
     }
 
     pub(super) fn limits(&self) -> Vec<String> {
-        self.sketch.limits()
+        self.case.limits()
     }
 
-    pub(super) fn draw(&self, draw: &mut Draw, refusals: u32, reader: &mut Reader) -> Result<Tree, String> {
-        let mut sketch = self.sketch.clone();
-        for size in self.sketch.sizes().into_iter().filter(|size| size.is_extent) {
+    pub(super) fn draw(&self, draw: &mut Draw, refusals: u32, reader: &mut Reader) -> Result<CaseSpec, String> {
+        let mut case = self.case.clone();
+        for size in self.case.spec.sizes().into_iter().filter(|size| size.is_extent) {
             let value = draw.size();
             let value = match if refusals < MOST_REFUSALS { 3 } else { draw.below(4) } {
                 0 => size.value,
@@ -54,19 +55,17 @@ impl Model {
                 2 => (value - 1) % size.value.max(1) + 1,
                 _ => value,
             };
-            size.set(&mut sketch, value);
+            size.set(&mut case.spec, value);
         }
         for (step, name, gaps) in &self.gaps {
-            let bare = sketch.bare(*step, reader)?;
-            for tensor in bare.steps[0].problem.tensors().filter(|tensor| tensor.name == *name) {
-                sketch.tree.set(
-                    &format!("steps.{step}.tensors.{name}.strides"),
-                    Tree::list(gaps.strides(&tensor.layout.shape)),
-                );
+            let bare = case.spec.load_bare(*step, reader)?;
+            let laid_out = bare.steps[0].problem.tensors().find(|tensor| tensor.name == *name);
+            let spec = case.spec.steps[*step].tensors.iter_mut().find(|tensor| tensor.name == *name);
+            if let Some((tensor, spec)) = laid_out.zip(spec) {
+                spec.strides = Some(gaps.strides(&tensor.layout.shape).into());
             }
         }
-        sketch.settle(reader)?;
-        sketch.tree.set("launch", Tree::list(&self.launches));
-        Ok(sketch.to_case())
+        case.settle(reader)?;
+        Ok(CaseSpec { launch: Some(self.launches.clone().into()), ..case.spec })
     }
 }

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use oracle::DType;
 
 use self::draw::{Draw, LAST_RESORT};
-use self::like::Model;
+use self::like::Template;
 use self::strides::Gaps;
-use crate::case::sketch::{self, Tree};
+use crate::case::spec::{self, CaseSpec, StepSpec, TensorSpec};
 use crate::case::{Reader, Test};
 use crate::ops::OpKind;
 
@@ -34,12 +34,9 @@ pub(crate) struct Request {
 
 impl Request {
     /// A case file.
-    pub(crate) fn of_operation(&self, kind: &OpKind) -> Result<String, String> {
-        let reader = &mut Reader::default();
+    pub(crate) fn of_operation(&self, kind: &'static OpKind, reader: &mut Reader) -> Result<String, String> {
         // A wrong algorithm is told as such, and not as a mistake in a file that the user has never seen.
-        let mut least = self.start(kind);
-        parameters::draw(kind, &mut least, &mut Draw::new(0, 1, 1), true);
-        let test = sketch::load(&least, reader)?.swap_remove(0);
+        let test = CaseSpec::of_one(kind.name, parameters::draw(kind, &mut Draw::new(0, 1, 1), true)).load(reader)?;
         self.algorithms.iter().try_for_each(|name| test.with_algorithm(name).map(drop))?;
         self.file(kind.name, reader, |draw, _, reader| self.draw(kind, draw, reader))
     }
@@ -47,25 +44,30 @@ impl Request {
     /// A case file, and what kept sizes from varying. Each case is like one of the tests.
     pub(crate) fn like(&self, tests: &[Test]) -> Result<(String, BTreeSet<String>), String> {
         let groups = Vec::from_iter(tests.chunk_by(|one, next| one.id_without_launch() == next.id_without_launch()));
-        let (reader, mut models) = (&mut Reader::default(), BTreeMap::new());
+        let (reader, mut templates) = (&mut Reader::default(), BTreeMap::new());
         let mut chosen = Vec::new();
         for index in 0..self.count {
             let group = Draw::new(!self.seed, index.into(), 1).below(groups.len() as u64) as usize;
-            if let Entry::Vacant(entry) = models.entry(group) {
-                entry.insert(Model::of(groups[group], reader)?);
+            if let Entry::Vacant(entry) = templates.entry(group) {
+                entry.insert(Template::of(groups[group], reader)?);
             }
             chosen.push(group);
         }
         let file =
             self.file(tests[0].steps[0].problem.operation_name(), reader, |draw, (index, refusals), reader| {
-                let mut case = models[&chosen[index as usize]].draw(draw, refusals, reader)?;
-                self.choose_dtype(&mut case, draw);
-                if !self.algorithms.is_empty() && !self.algorithms.iter().any(|it| it.eq_ignore_ascii_case("custom")) {
-                    ["kernel", "image", "target"].into_iter().for_each(|key| case.remove(key));
+                let mut case = templates[&chosen[index as usize]].draw(draw, refusals, reader)?;
+                if let ([step], false) = (case.steps.as_mut_slice(), case.is_sequence) {
+                    self.choose_dtype(step, draw);
+                    if !self.algorithms.is_empty()
+                        && !self.algorithms.iter().any(|it| it.eq_ignore_ascii_case("custom"))
+                    {
+                        step.kernel = None;
+                        step.method.retain(|key, _| key != "image" && key != "target");
+                    }
                 }
                 Ok(case)
             })?;
-        Ok((file, models.values().flat_map(Model::limits).collect()))
+        Ok((file, templates.values().flat_map(Template::limits).collect()))
     }
 
     /// `make` gets a case's position, and how often it has made no valid case there.
@@ -73,20 +75,20 @@ impl Request {
         &self,
         stem: &str,
         reader: &mut Reader,
-        make: impl Fn(&mut Draw, (u32, u32), &mut Reader) -> Result<Tree, String>,
+        make: impl Fn(&mut Draw, (u32, u32), &mut Reader) -> Result<CaseSpec, String>,
     ) -> Result<String, String> {
         let mut one = |index: u32| {
             let (mut draw, mut refusals, mut why) =
                 (Draw::new(self.seed, index.into(), self.most_elements), 0, String::new());
             for _ in 0..=LAST_RESORT {
                 let made = make(&mut draw, (index, refusals), reader).and_then(|mut case| {
-                    case.set("name", Tree::Text(format!("{stem}_{}_{index}", self.seed)));
-                    match self.algorithms.as_slice() {
-                        [] => {}
-                        [one] => case.set("algorithm", Tree::text(one)),
-                        several => case.set("algorithm", Tree::list(several)),
+                    case.name = format!("{stem}_{}_{index}", self.seed);
+                    match (self.algorithms.as_slice(), case.is_sequence) {
+                        ([], _) | (_, true) => {}
+                        ([one], _) => case.steps[0].set("algorithm", one.as_str()),
+                        (several, _) => case.steps[0].set("algorithm", several),
                     }
-                    Ok((self.excess(&sketch::load(&case, reader)?[0]), case))
+                    Ok((self.excess(&case.load(reader)?), case))
                 });
                 match made {
                     Ok((None, case)) => return Ok(case),
@@ -97,7 +99,7 @@ impl Request {
             }
             Err(format!("found no case to generate: {why}"))
         };
-        Ok(sketch::file_of(&(0..self.count).map(&mut one).collect::<Result<Vec<_>, _>>()?))
+        Ok(spec::file_of(&(0..self.count).map(&mut one).collect::<Result<Vec<_>, _>>()?))
     }
 
     fn excess(&self, test: &Test) -> Option<String> {
@@ -109,41 +111,35 @@ impl Request {
         }
     }
 
-    fn start(&self, kind: &OpKind) -> Tree {
-        Tree::Map(["name", "op"].map(|key| (key.to_owned(), Tree::text(kind.name))).into())
-    }
-
-    fn choose_dtype(&self, case: &mut Tree, draw: &mut Draw) {
+    fn choose_dtype(&self, step: &mut StepSpec, draw: &mut Draw) {
         if !self.dtypes.is_empty() {
-            case.set("dtype", Tree::text(draw.pick(&self.dtypes)));
+            step.dtype = Some(draw.pick(&self.dtypes));
         }
     }
 
-    fn draw(&self, kind: &OpKind, draw: &mut Draw, reader: &mut Reader) -> Result<Tree, String> {
-        let (mut case, is_plain) = (self.start(kind), self.sizes_only || draw.below(4) == 0);
-        parameters::draw(kind, &mut case, draw, is_plain);
-        self.choose_dtype(&mut case, draw);
+    fn draw(&self, kind: &'static OpKind, draw: &mut Draw, reader: &mut Reader) -> Result<CaseSpec, String> {
+        let is_plain = self.sizes_only || draw.below(4) == 0;
+        let mut step = parameters::draw(kind, draw, is_plain);
+        self.choose_dtype(&mut step, draw);
         if is_plain {
-            return Ok(case);
+            return Ok(CaseSpec::of_one(kind.name, step));
         }
-        let words = Vec::from_iter(kind.switches().map(|switch| draw.pick(switch.words())));
-        kind.switches().zip(words).for_each(|(switch, word)| case.set(switch.name, Tree::text(word)));
-        let test = sketch::load(&case, reader)?.swap_remove(0);
+        for switch in kind.switches() {
+            step.set(switch.name, draw.pick(switch.words()));
+        }
+        let test = CaseSpec::of_one(kind.name, step.clone()).load(reader)?;
         let problem = &test.steps[0].problem;
         // One that does not apply has fallen back to its default too.
-        for (switch, _) in problem.values.switches().filter(|(it, word)| it.words()[0] == *word) {
-            case.remove(switch.name);
+        for (switch, _) in problem.values.switches().filter(|(switch, word)| switch.words()[0] == *word) {
+            step.keys.shift_remove(switch.name);
         }
         let (is_strided, is_misaligned) = (draw.one_in(2), draw.one_in(2));
         for tensor in problem.tensors().filter(|it| kind.tensors.contains(&it.name) && it.layout.elements() > 1) {
-            if is_strided && draw.one_in(2) {
-                let strides = Gaps::draw(&tensor.layout, draw).strides(&tensor.layout.shape);
-                case.set(&format!("tensors.{}.strides", tensor.name), Tree::list(strides));
-            }
-            if is_misaligned && draw.one_in(2) {
-                case.set(&format!("tensors.{}.offset", tensor.name), Tree::text(draw.pick(&[1, 1, 2, 3, 4, 7, 8])));
-            }
+            let gaps = (is_strided && draw.one_in(2)).then(|| Gaps::draw(&tensor.layout, draw));
+            let strides = gaps.map(|gaps| gaps.strides(&tensor.layout.shape).into());
+            let offset = (is_misaligned && draw.one_in(2)).then(|| draw.pick(&[1, 1, 2, 3, 4, 7, 8]));
+            step.tensors.push(TensorSpec { name: tensor.name, strides, offset, ..TensorSpec::default() });
         }
-        Ok(case)
+        Ok(CaseSpec::of_one(kind.name, step))
     }
 }

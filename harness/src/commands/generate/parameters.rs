@@ -1,38 +1,49 @@
-//! Random parameters, by their names. One that is not named here is a size.
+//! Random parameters, by the role that each has in its operation's table.
 
 use super::draw::Draw;
-use crate::case::sketch::Tree;
-use crate::ops::OpKind;
+use crate::case::resize::whole;
+use crate::case::spec::StepSpec;
+use crate::ops::{Absent, Form, Key, OpKind, Role, Sliding};
+use crate::yaml::Plain;
 
 /// With `is_plain`, whatever has a default keeps it, and shapes have their usual rank.
-pub(super) fn draw(kind: &OpKind, case: &mut Tree, draw: &mut Draw, is_plain: bool) {
-    let has = |key: &str| kind.key(key).is_some();
-    if has("filter") || has("window") {
-        return windows(has("filter"), case, draw, is_plain);
+pub(super) fn draw(kind: &'static OpKind, draw: &mut Draw, is_plain: bool) -> StepSpec {
+    let mut step = StepSpec::new(kind);
+    if kind.key_for(Role::Sliding(Sliding::Image)).is_some() {
+        windows(&mut step, draw, is_plain);
     }
-    for (key, default) in kind.parameters().map(|it| (it.name, it.default.number())) {
+    for key in kind.parameters().filter(|key| !matches!(key.role, Role::Sliding(_))) {
         let is_given = !is_plain && draw.one_in(2);
-        let value = match key {
-            "input" => {
-                let rank = if is_plain { 2 } else { draw.pick(&[2, 1, 2, 3, 3, 4, 4, 5]) };
-                Some(Tree::list(sizes(rank, draw).into_iter().rev()))
-            }
-            "axis" => is_given.then(|| Tree::text(draw.below(case.at("input").items().len() as u64))),
-            // Whole numbers suit every dtype.
-            "alpha" | "beta" => is_given.then(|| Tree::text(draw.pick(&[1, -1, 2, -3]))),
-            "scale" => is_given.then(|| Tree::text(draw.pick(&["0.25", "0.125", "1"]))),
-            "epsilon" => is_given.then(|| Tree::text(draw.pick(&["0.001", "0.000001"]))),
-            "heads" => Some(Tree::text(draw.pick(&[1, 1, 2, 3, 4, 6, 8]))),
-            "kv_heads" => is_given.then(|| {
-                let heads = case.at("heads").as_size().unwrap_or(1);
-                Tree::text(draw.pick(&Vec::from_iter((1..=heads).filter(|&it| heads.is_multiple_of(it)))))
-            }),
-            "outputs" => None,
-            _ if default.is_some() => is_given.then(|| Tree::text(draw.pick(&[1, 2, 2, 3, 4, 5, 8]))),
-            _ => Some(Tree::text(draw.size())),
-        };
-        value.into_iter().for_each(|value| case.set(key, value));
+        if (is_given || key.default == Absent::Required)
+            && let Some(value) = value(key, &step, draw, is_plain)
+        {
+            step.set(key.name, value);
+        }
     }
+    step
+}
+
+/// `step` has the keys that come before this one.
+fn value(key: &Key, step: &StepSpec, draw: &mut Draw, is_plain: bool) -> Option<Plain> {
+    if !key.samples.is_empty() {
+        return Some(draw.pick(key.samples).into());
+    }
+    if let Some((name, position)) = key.divides.first().map(|multiple| multiple.size) {
+        let multiple = step.keys.get(name)?;
+        let multiple = whole(position.map_or(multiple, |position| &multiple[position]))?;
+        return Some(draw.pick(&Vec::from_iter((1..=multiple).filter(|&it| multiple.is_multiple_of(it)))).into());
+    }
+    Some(match (key.role, key.form) {
+        (Role::Axis, _) => draw.below(step.keys.values().find_map(Plain::as_sequence)?.len() as u64).into(),
+        (Role::Scalar, _) => draw.pick(&[1, 2, 3]).into(),
+        (Role::Extent, Form::List(_)) => {
+            let rank = if is_plain { 2 } else { draw.pick(&[2, 1, 2, 3, 3, 4, 4, 5]) };
+            sizes(rank, draw).into_iter().rev().collect()
+        }
+        (Role::Extent, _) if key.default == Absent::Required => draw.size().into(),
+        (Role::Extent | Role::Geometry, _) => draw.pick(&[1, 2, 2, 3, 4, 5, 8]).into(),
+        _ => return None,
+    })
 }
 
 /// Only the first three can be large, or hardly a shape would be within a budget.
@@ -41,7 +52,9 @@ fn sizes(count: usize, draw: &mut Draw) -> Vec<u64> {
 }
 
 /// A convolution, or without filters a pooling.
-fn windows(has_filters: bool, case: &mut Tree, draw: &mut Draw, is_plain: bool) {
+fn windows(step: &mut StepSpec, draw: &mut Draw, is_plain: bool) {
+    let kind = step.kind;
+    let key = |part| kind.key_for(Role::Sliding(part));
     let rank = if is_plain { 2 } else { draw.pick(&[2, 2, 2, 1, 3]) };
     let (mut channels, mut filters, batch) = (draw.size(), draw.size(), draw.pick(&[1, 1, 2, 3, 4, 5]));
     let mut spatial = sizes(rank, draw);
@@ -50,7 +63,8 @@ fn windows(has_filters: bool, case: &mut Tree, draw: &mut Draw, is_plain: bool) 
     let window = if draw.one_in(2) { window } else { vec![window[0]; rank] };
     let mut each =
         |choices: &[u64]| (!is_plain && draw.one_in(2)).then(|| Vec::from_iter((0..rank).map(|_| draw.pick(choices))));
-    let (stride, dilation) = (each(&[1, 2, 2, 3, 4]), each(&[1, 2, 2, 3]).filter(|_| has_filters));
+    let (stride, dilation) =
+        (each(&[1, 2, 2, 3, 4]), each(&[1, 2, 2, 3]).and_then(|dilation| key(Sliding::Dilation).and(Some(dilation))));
     let (before, after) = (each(&[0, 1, 1, 2, 3]), each(&[0, 1, 2]));
     let padding = before.map(|before| Vec::from_iter(before.clone().into_iter().zip(after.unwrap_or(before))));
     for (axis, size) in spatial.iter_mut().enumerate() {
@@ -69,23 +83,25 @@ fn windows(has_filters: bool, case: &mut Tree, draw: &mut Draw, is_plain: bool) 
         }
     }
     let mut groups = 1;
-    if has_filters && !is_plain && draw.one_in(3) {
-        (groups, channels, filters) = match draw.one_in(2) {
-            true => (channels, 1, draw.pick(&[1, 1, 2])),
-            false => (draw.pick(&[2, 3, 4]), channels, filters),
-        };
+    if key(Sliding::Groups).is_some() && !is_plain && draw.one_in(3) {
+        if draw.one_in(2) {
+            (groups, channels, filters) = (channels, 1, draw.pick(&[1, 1, 2]));
+        } else {
+            groups = draw.pick(&[2, 3, 4]);
+        }
     }
-    case.set("input", Tree::list([batch, channels * groups].into_iter().chain(spatial)));
-    match has_filters {
-        true => case.set("filter", Tree::list([filters * groups, channels].into_iter().chain(window))),
-        false => case.set("window", Tree::list(window)),
-    }
-    let side = |(before, after)| if before == after { Tree::text(before) } else { Tree::list([before, after]) };
-    let optional = [
-        ("padding", padding.map(|it| Tree::List(it.into_iter().map(side).collect()))),
-        ("stride", stride.map(Tree::list)),
-        ("dilation", dilation.map(Tree::list)),
-        ("groups", (groups > 1).then(|| Tree::text(groups))),
+    let side =
+        |(before, after): (u64, u64)| if before == after { Plain::from(before) } else { vec![before, after].into() };
+    let parts = [
+        (Sliding::Image, Some([batch, channels * groups].into_iter().chain(spatial).collect())),
+        (Sliding::Filter, Some([filters * groups, channels].into_iter().chain(window.clone()).collect())),
+        (Sliding::Window, Some(window.into())),
+        (Sliding::Padding, padding.map(|padding| padding.into_iter().map(side).collect())),
+        (Sliding::Stride, stride.map(Plain::from)),
+        (Sliding::Dilation, dilation.map(Plain::from)),
+        (Sliding::Groups, (groups > 1).then(|| groups.into())),
     ];
-    optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| case.set(key, value));
+    for (key, value) in parts.into_iter().filter_map(|(part, value)| key(part).zip(value)) {
+        step.set(key.name, value);
+    }
 }

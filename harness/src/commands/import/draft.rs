@@ -1,12 +1,15 @@
 //! A case in the making, and the tensors that it is made from.
 
 use std::borrow::Cow;
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use oracle::DType;
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::case::spec::{StepSpec, TensorSpec};
+use crate::ops;
 use crate::provider::Math;
+use crate::yaml::{Plain, to_line};
 
 /// Why a record gives no case.
 pub(super) type Reason = Cow<'static, str>;
@@ -112,11 +115,25 @@ pub(super) enum Evidence {
 }
 
 struct Placed {
-    name: &'static str,
-    /// `dtype` and `strides`, where they are not the case's.
-    keys: Vec<String>,
+    /// It has `dtype` and `strides`, where they are not the case's.
+    spec: TensorSpec,
     element_bytes: usize,
     alignment: Alignment,
+}
+
+impl Placed {
+    fn hashed(&self) -> String {
+        let dtype = self.spec.dtype.map(|dtype| format!("dtype: {dtype}"));
+        dtype.into_iter().chain(self.spec.strides.as_ref().map(|it| format!("strides: {}", to_line(it)))).collect()
+    }
+}
+
+/// In the order in which they were set.
+type Keys = Vec<(&'static str, Plain)>;
+
+/// What stands for these keys in a hash. The names of imported cases end in one, so it cannot change.
+fn hashed(keys: &Keys) -> String {
+    keys.iter().map(|(key, value)| format!("    {key}: {}\n", to_line(value))).collect()
 }
 
 pub(super) struct Draft {
@@ -128,9 +145,11 @@ pub(super) struct Draft {
     pub choice: Option<String>,
     /// Sentences on what the log leaves open.
     pub notes: Vec<&'static str>,
-    keys: String,
+    /// It has the operation and the dtype.
+    start: StepSpec,
+    keys: Keys,
     /// The keys that a query may lack, though its call has them.
-    call_keys: String,
+    call_keys: Keys,
     tensors: Vec<Placed>,
 }
 
@@ -142,18 +161,22 @@ impl Draft {
             algorithm: "cudnn/heuristic",
             choice: None,
             notes: Vec::new(),
-            keys: format!("    op: {op}\n    dtype: {dtype}\n"),
-            call_keys: String::new(),
+            start: StepSpec {
+                dtype: Some(dtype),
+                ..StepSpec::new(ops::named(op).expect("the importers name only operations"))
+            },
+            keys: Vec::new(),
+            call_keys: Vec::new(),
             tensors: Vec::new(),
         }
     }
 
-    pub(super) fn set(&mut self, key: &str, value: impl Display) {
-        let _ = writeln!(self.keys, "    {key}: {value}");
+    pub(super) fn set(&mut self, key: &'static str, value: impl Into<Plain>) {
+        self.keys.push((key, value.into()));
     }
 
-    pub(super) fn set_for_call(&mut self, key: &str, value: impl Display) {
-        let _ = writeln!(self.call_keys, "    {key}: {value}");
+    pub(super) fn set_for_call(&mut self, key: &'static str, value: impl Into<Plain>) {
+        self.call_keys.push((key, value.into()));
     }
 
     pub(super) fn set_math(&mut self, math: Math) {
@@ -169,24 +192,30 @@ impl Draft {
 
     /// Keeps what a tensor has of its own: a dtype other than `usual`, its alignment, and strides unless `is_packed`.
     pub(super) fn place(&mut self, name: &'static str, tensor: &Tensor, usual: DType, is_packed: bool) {
-        let dtype = (tensor.dtype != usual).then(|| format!("dtype: {}", tensor.dtype));
-        let strides = (!is_packed).then(|| format!("strides: {:?}", tensor.strides));
-        let (keys, element_bytes) = (dtype.into_iter().chain(strides).collect(), tensor.dtype.bytes());
-        self.tensors.push(Placed { name, keys, element_bytes, alignment: tensor.alignment });
+        let dtype = (tensor.dtype != usual).then_some(tensor.dtype);
+        let strides = (!is_packed).then(|| tensor.strides.clone().into());
+        let spec = TensorSpec { name, dtype, strides, ..TensorSpec::default() };
+        self.tensors.push(Placed { spec, element_bytes: tensor.dtype.bytes(), alignment: tensor.alignment });
+    }
+
+    fn hashed_problem(&self) -> String {
+        let dtype = self.start.dtype.map(|dtype| dtype.to_string()).unwrap_or_default();
+        hashed(&vec![("op", self.start.kind.name.into()), ("dtype", dtype.into())]) + &hashed(&self.keys)
     }
 
     /// Equal for a query and the calls that it prepares.
     pub(super) fn outline(&self) -> u128 {
-        let tensors = self.tensors.iter().filter(|tensor| !["c", "bias"].contains(&tensor.name));
-        let tensors: String = tensors.map(|tensor| format!("{}{}", tensor.name, tensor.keys.concat())).collect();
-        xxh3_128([&self.keys, self.algorithm, &tensors].concat().as_bytes())
+        let tensors = self.tensors.iter().filter(|tensor| !["c", "bias"].contains(&tensor.spec.name));
+        let tensors: String = tensors.map(|tensor| format!("{}{}", tensor.spec.name, tensor.hashed())).collect();
+        xxh3_128([&self.hashed_problem(), self.algorithm, &tensors].concat().as_bytes())
     }
 
     /// Equal for repeats, and the same in every run.
     pub(super) fn identity(&self) -> u128 {
-        let mut text = [&self.keys, &self.call_keys, self.algorithm].concat();
-        for Placed { name, keys, element_bytes, alignment } in &self.tensors {
-            let _ = write!(text, " {name} {} {}", keys.concat(), alignment.class().max(*element_bytes));
+        let mut text = [&self.hashed_problem(), &hashed(&self.call_keys), self.algorithm].concat();
+        for tensor in &self.tensors {
+            let alignment = tensor.alignment.class().max(tensor.element_bytes);
+            text += &format!(" {} {} {alignment}", tensor.spec.name, tensor.hashed());
         }
         xxh3_128(text.as_bytes())
     }
@@ -201,17 +230,16 @@ impl Draft {
         }
     }
 
-    /// The lines of the case after its name and description.
-    pub(super) fn body(&self) -> String {
-        let mut tensors = String::new();
-        for Placed { name, keys, element_bytes, alignment } in &self.tensors {
-            let offset = (alignment.bytes < FULL_ALIGNMENT).then(|| alignment.bytes.div_ceil(*element_bytes));
-            let keys: Vec<String> = keys.iter().cloned().chain(offset.map(|it| format!("offset: {it}"))).collect();
-            if !keys.is_empty() {
-                let _ = writeln!(tensors, "      {name}: {{{}}}", keys.join(", "));
-            }
+    pub(super) fn to_step(&self) -> StepSpec {
+        let mut step = self.start.clone();
+        for (key, value) in self.keys.iter().chain(&self.call_keys) {
+            step.set(key, value.clone());
         }
-        let heading = if tensors.is_empty() { "" } else { "    tensors:\n" };
-        format!("{}{}    algorithm: {}\n{heading}{tensors}", self.keys, self.call_keys, self.algorithm)
+        step.set("algorithm", self.algorithm);
+        for Placed { spec, element_bytes, alignment } in &self.tensors {
+            let offset = (alignment.bytes < FULL_ALIGNMENT).then(|| alignment.bytes.div_ceil(*element_bytes) as u64);
+            step.tensors.push(TensorSpec { offset, ..spec.clone() });
+        }
+        step
     }
 }

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Write};
-use std::path::Path;
 
 use serde::Serialize;
 
 use super::draft::Evidence;
 use super::tally::{Found, MOST_CHOICES, Place, TOO_MANY, Tally};
 use crate::case::Reader;
+use crate::case::spec::{self, CaseSpec};
+use crate::yaml::Plain;
 
 /// Below the limits of a case file, so that the whole loads as each case does.
 const MOST_BYTES: usize = 60 << 20;
@@ -44,21 +45,23 @@ pub(super) fn write(mut tally: Tally) -> Imported {
         }
     }
     loadable.sort_by_key(|found| found.first);
-    let mut case_file = "version: 1\ncases:\n".to_owned();
-    let (mut names, mut values, mut converted) = (HashSet::new(), 0, 0);
+    let (mut cases, mut names, mut converted) = (Vec::new(), HashSet::new(), 0);
+    let (mut values, mut bytes) = (0, 0);
     for found in without_answered_queries(loadable) {
-        let (body, records) = (found.draft.body(), found.calls + found.queries);
-        // A colon stands for a key and a value, and a bracket or comma for an item.
-        values += 5 + 2 * body.matches(':').count() + body.matches([',', '[']).count();
-        if values > MOST_VALUES || case_file.len() > MOST_BYTES {
-            tally.refuse_many(found.first, TOO_MANY.into(), records);
-            continue;
-        }
         let mut name = format!("{}_{:04x}", found.draft.label, found.identity as u16);
         if names.contains(&name) {
             name = format!("{}_{:032x}", found.draft.label, found.identity);
         }
-        let _ = write!(case_file, "  - name: {name}\n    description: \"{}\"\n{body}", description(&found));
+        let case =
+            CaseSpec { description: Some(description(&found)), ..CaseSpec::of_one(&name, found.draft.to_step()) };
+        let records = found.calls + found.queries;
+        values += count_values(&case.to_plain());
+        if values > MOST_VALUES || bytes > MOST_BYTES {
+            tally.refuse_many(found.first, TOO_MANY.into(), records);
+            continue;
+        }
+        bytes += case.to_text().len();
+        cases.push(case);
         names.insert(name);
         converted += records;
     }
@@ -68,15 +71,29 @@ pub(super) fn write(mut tally: Tally) -> Imported {
         .map(|it| Counted { reason: it.reason.to_string(), count: it.records, first: place(it.first) })
         .collect();
     let not_converted = reasons.iter().map(|reason| reason.count).sum();
-    Imported { case_file, cases: names.len(), converted, not_converted, ignored: tally.others, reasons }
+    Imported {
+        case_file: spec::file_of(&cases),
+        cases: names.len(),
+        converted,
+        not_converted,
+        ignored: tally.others,
+        reasons,
+    }
+}
+
+/// As the reader counts them, keys included.
+fn count_values(value: &Plain) -> usize {
+    1 + match value {
+        Plain::Sequence(items) => items.iter().map(count_values).sum(),
+        Plain::Mapping(entries) => entries.values().map(|value| 1 + count_values(value)).sum(),
+        _ => 0,
+    }
 }
 
 /// Why the case would not load, without its lists of numbers, so that like faults are counted together.
 fn complaint(reader: &mut Reader, found: &Found) -> Option<String> {
-    let text = format!("cases:\n  - name: {}\n{}", found.draft.label, found.draft.body());
-    let report = reader.read_text(Path::new("imported.yaml"), text).err()?.to_string();
-    let error = report.lines().find_map(|line| line.strip_prefix("imported.yaml")?.split_once(": "));
-    let message = error.map_or("", |(_, message)| message);
+    let report = CaseSpec::of_one(&found.draft.label, found.draft.to_step()).tests(reader).err()?;
+    let message = report.first_message();
     let parts: Vec<&str> = message.split('[').map(|part| part.rsplit(']').next().unwrap_or(part)).collect();
     Some(format!("the case would not load: {}", parts.join("[…]")))
 }

@@ -1,149 +1,196 @@
 //! The ways in which a case can be smaller, and its neighbours.
 
 use super::search::smaller;
-use crate::case::sketch::{Size, Sketch, Tree};
-use crate::ops::SOURCE_KEYS;
+use crate::case::Launch;
+use crate::case::resize::{Place, Resizable, Size, whole};
+use crate::case::spec::{CaseSpec, StepSpec, TensorSpec};
+use crate::ops::{Absent, Form, Key, Role, Sliding};
+use crate::yaml::Plain;
 
 /// How far a size is moved to find a pass, once one step has not. A library may take only multiples of 8 or 16.
 const FARTHER: [i64; 7] = [2, 3, 4, 8, 16, 32, 64];
-/// Without these a problem is another one, but not a simpler one.
-const NEEDED: [&str; 4] = ["axis", "outputs", "stride", "kv_heads"];
-const PER_SPATIAL_AXIS: [&str; 4] = ["window", "padding", "stride", "dilation"];
 
 /// The smaller cases in one direction, best first. What can simply go comes before any size.
-pub(super) fn ways(sketch: &Sketch, direction: usize) -> Option<Vec<Sketch>> {
-    let simpler = simpler(sketch);
+pub(in crate::commands) fn ways(case: &Resizable, direction: usize) -> Option<Vec<Resizable>> {
+    let simpler = simpler(case);
     let Some(position) = direction.checked_sub(simpler.len()) else {
         return Some(simpler.into_iter().skip(direction).take(1).collect());
     };
-    let size = sizes(sketch).into_iter().nth(position)?;
-    let has_values = sketch.steps().any(|step| {
-        sketch.step(step).at("tensors").entries().iter().any(|(_, spec)| spec.has("values") || spec.has("file"))
-    });
-    let corners: &[bool] = if has_values { &[false, true] } else { &[false] };
+    let size = sizes(&case.spec).into_iter().nth(position)?;
+    let corners: &[bool] = if tensors(&case.spec).any(|it| it.given.is_some()) { &[false, true] } else { &[false] };
     let tries =
         smaller(size.value, size.least).into_iter().flat_map(|value| corners.iter().map(move |&end| (value, end)));
-    Some(tries.map(|(value, keeps_end)| resized(sketch, &size, value, keeps_end)).collect())
+    Some(tries.map(|(value, keeps_end)| resized(case, &size, value, keeps_end)).collect())
 }
 
 /// Cases that differ in one thing, nearest first.
-pub(super) fn neighbours(sketch: &Sketch) -> Vec<Sketch> {
-    let sizes = sizes(sketch);
+pub(super) fn neighbours(case: &Resizable) -> Vec<Resizable> {
+    let sizes = sizes(&case.spec);
     let moved = |by: i64| {
         let value = |size: &Size| size.value.checked_add_signed(by).filter(|&value| value >= size.least);
-        Vec::from_iter(sizes.iter().filter_map(|size| Some(resized(sketch, size, value(size)?, false))))
+        Vec::from_iter(sizes.iter().filter_map(|size| Some(resized(case, size, value(size)?, false))))
     };
     let farther = FARTHER.into_iter().flat_map(|by| [moved(-by), moved(by)]);
-    [simpler(sketch), moved(-1), moved(1)].into_iter().chain(farther).flatten().collect()
+    [simpler(case), moved(-1), moved(1)].into_iter().chain(farther).flatten().collect()
 }
 
-fn resized(sketch: &Sketch, size: &Size, value: u64, keeps_end: bool) -> Sketch {
-    edited(sketch, |sketch| {
-        size.set(sketch, value);
-        sketch.keeps_end = keeps_end;
-    })
+fn resized(case: &Resizable, size: &Size, value: u64, keeps_end: bool) -> Resizable {
+    let mut case = case.clone();
+    size.set(&mut case.spec, value);
+    case.keeps_end = keeps_end;
+    case
 }
 
-fn edited(sketch: &Sketch, edit: impl FnOnce(&mut Sketch)) -> Sketch {
-    let mut sketch = sketch.clone();
-    edit(&mut sketch);
-    sketch
+fn tensors(spec: &CaseSpec) -> impl Iterator<Item = &TensorSpec> {
+    spec.steps.iter().flat_map(|step| &step.tensors)
 }
 
 /// A file of expected values belongs to one problem, and any other would miss it.
-fn is_bound_to_a_file(sketch: &Sketch) -> bool {
-    let has_one = |step| sketch.step(step).at("tensors").entries().iter().any(|(_, spec)| spec.has("expected"));
-    sketch.steps().any(has_one)
+fn is_bound_to_a_file(spec: &CaseSpec) -> bool {
+    tensors(spec).any(|tensor| tensor.expected.is_some())
 }
 
-fn sizes(sketch: &Sketch) -> Vec<Size> {
-    let own = if is_bound_to_a_file(sketch) { Vec::new() } else { sketch.sizes() };
+fn sizes(spec: &CaseSpec) -> Vec<Size> {
+    let own = if is_bound_to_a_file(spec) { Vec::new() } else { spec.sizes() };
+    let mut sizes = own.clone();
     // Some faults need two sizes to be equal.
-    let mut together: Vec<Size> = Vec::new();
     for (position, size) in own.iter().enumerate().filter(|(_, size)| size.value > 1) {
         let equal = own[position + 1..].iter().filter(|other| other.value == size.value && other.places.len() == 1);
-        together.extend(equal.map(|other| Size { places: [&size.places[..], &other.places].concat(), ..size.clone() }));
+        sizes.extend(equal.map(|other| Size { places: [&size.places[..], &other.places].concat(), ..size.clone() }));
     }
-    let mut paths = vec!["repeat".to_owned()];
-    for step in sketch.steps() {
-        for (name, _) in sketch.step(step).at("tensors").entries() {
-            paths.push(format!("steps.{step}.tensors.{name}.offset"));
-            paths.extend((!sketch.is_custom(step)).then(|| format!("steps.{step}.tensors.{name}.strides")));
+    sizes.extend(spec.repeat.map(|repeat| Size::at(Place::Repeat, repeat)));
+    for (step, StepSpec { tensors, kernel, .. }) in spec.steps.iter().enumerate() {
+        for (tensor, TensorSpec { offset, strides, .. }) in tensors.iter().enumerate() {
+            sizes.extend(offset.map(|offset| Size::at(Place::Offset { step, tensor }, offset)));
+            if let (Some(Plain::Sequence(strides)), None) = (strides, kernel) {
+                let size = |(axis, stride)| Some(Size::at(Place::Stride { step, tensor, axis }, whole(stride)?));
+                sizes.extend(strides.iter().enumerate().filter_map(size));
+            }
         }
     }
-    let leaves = paths.iter().flat_map(|path| sketch.tree.leaves(path));
-    let others = leaves.filter_map(|(path, text)| Some(Size::at(&path, text.parse().ok()?, 1)));
-    own.into_iter().chain(together).chain(others).collect()
+    sizes
 }
 
-fn simpler(sketch: &Sketch) -> Vec<Sketch> {
-    let mut simpler = Vec::new();
-    if sketch.steps().len() > 1 {
-        simpler.extend(sketch.steps().rev().map(|step| edited(sketch, |it| it.remove_step(step))));
-    } else if sketch.is_sequence && !sketch.step(0).has("expect") {
-        simpler.push(edited(sketch, |it| it.is_sequence = false));
-    }
-    let launches = ["sync", "async"].into_iter().take_while(|&it| sketch.tree.at("launch").as_text() != Some(it));
-    simpler.extend(launches.map(|launch| edited(sketch, |it| it.tree.set("launch", Tree::text(launch)))));
-
-    let mut keys = Vec::from(["repeat", "cold", "visible_gpus"].map(|key| vec![key.to_owned()]));
-    keys.extend(sketch.tree.at("env").entries().iter().map(|(name, _)| vec![format!("env.{name}")]));
-    for step in sketch.steps() {
-        let in_step = |paths: Vec<String>| paths.iter().map(|path| format!("steps.{step}.{path}")).collect();
-        keys.extend(optional(sketch, step).into_iter().map(in_step));
-    }
-    keys.retain(|paths| paths.iter().any(|path| sketch.tree.has(path)));
-    simpler.extend(keys.iter().map(|paths| edited(sketch, |it| paths.iter().for_each(|path| it.tree.remove(path)))));
-    for step in sketch.steps().filter(|&step| !sketch.is_custom(step) && !is_bound_to_a_file(sketch)) {
-        simpler.extend(
-            (0..sketch.step(step).at("input").items().len()).rev().filter_map(|axis| without_axis(sketch, step, axis)),
-        );
-    }
-    simpler
+/// Gathers the edits of one case that change it.
+struct Edits<'a> {
+    case: &'a Resizable,
+    edited: Vec<Resizable>,
 }
 
-/// The keys of a step that may go, in groups that go at once.
-fn optional(sketch: &Sketch, step: usize) -> Vec<Vec<String>> {
-    let (tensors, kind) = (sketch.step(step).at("tensors").entries(), sketch.kind(step));
-    let of_each = |keys: &[&str]| -> Vec<Vec<String>> {
-        tensors.iter().map(|(name, _)| keys.iter().map(|key| format!("tensors.{name}.{key}")).collect()).collect()
-    };
-    let mut groups = vec![of_each(&["expected"]).concat(), vec!["check".to_owned()]];
-    groups.extend(of_each(&["offset"]));
-    if is_bound_to_a_file(sketch) {
-        return groups;
+impl Edits<'_> {
+    fn add<T>(&mut self, edit: impl FnOnce(&mut CaseSpec) -> T) {
+        let mut case = self.case.clone();
+        edit(&mut case.spec);
+        if case.spec != self.case.spec {
+            self.edited.push(case);
+        }
+    }
+
+    fn add_for_each_tensor(&mut self, step: usize, edit: fn(&mut TensorSpec)) {
+        for tensor in 0..self.case.spec.steps[step].tensors.len() {
+            self.add(|spec| edit(&mut spec.steps[step].tensors[tensor]));
+        }
+    }
+}
+
+fn simpler(case: &Resizable) -> Vec<Resizable> {
+    let (spec, mut edits) = (&case.spec, Edits { case, edited: Vec::new() });
+    if spec.steps.len() > 1 {
+        for step in (0..spec.steps.len()).rev() {
+            let mut without = case.clone();
+            without.remove_step(step);
+            edits.edited.push(without);
+        }
+    } else if spec.steps[0].expected_error.is_none() {
+        edits.add(|spec| spec.is_sequence = false);
+    }
+    let launches = [Launch::Sync, Launch::Async].map(|launch| Some(Plain::from(launch.name())));
+    for launch in launches.into_iter().take_while(|launch| *launch != spec.launch) {
+        edits.add(|spec| spec.launch = launch);
+    }
+    edits.add(|spec| spec.repeat = None);
+    edits.add(|spec| spec.cold = false);
+    edits.add(|spec| spec.sees_all_gpus = false);
+    for name in spec.env.keys() {
+        edits.add(|spec| spec.env.remove(name));
+    }
+    for step in 0..spec.steps.len() {
+        drop_keys(&mut edits, step);
+    }
+    for (index, step) in spec.steps.iter().enumerate() {
+        if step.kernel.is_none() && !is_bound_to_a_file(spec) {
+            for axis in (0..shape(step).len()).rev() {
+                edits.add(|spec| drop_axis(&mut spec.steps[index], axis));
+            }
+        }
+    }
+    edits.edited
+}
+
+fn drop_keys(edits: &mut Edits, step: usize) {
+    let spec = &edits.case.spec;
+    edits.add(|spec| spec.steps[step].tensors.iter_mut().for_each(|tensor| tensor.expected = None));
+    edits.add(|spec| spec.steps[step].method.shift_remove("check"));
+    edits.add_for_each_tensor(step, |tensor| tensor.offset = None);
+    if is_bound_to_a_file(spec) {
+        return;
     }
     // `data` stays: on data that the case has left out, a kernel may fail for another reason.
-    groups.push(of_each(&SOURCE_KEYS).concat());
-    groups.extend(of_each(&SOURCE_KEYS));
+    let generated = |tensor: &mut TensorSpec| (tensor.fill, tensor.given) = (None, None);
+    edits.add(|spec| spec.steps[step].tensors.iter_mut().for_each(generated));
+    edits.add_for_each_tensor(step, generated);
     // A custom kernel was written for these switches and strides, and knows only the parameters that it is told.
-    let (is_custom, told) = (sketch.is_custom(step), sketch.told(step));
-    let parameters = kind.parameters().map(|it| it.name).filter(|key| !NEEDED.contains(key));
-    let is_told = |key: &&str| told.contains(key) && !sketch.tree.at("sweep").has(key);
-    groups.extend(parameters.filter(|key| !is_custom || is_told(key)).map(|key| vec![key.to_owned()]));
-    if !is_custom {
-        groups.extend(kind.switches().map(|switch| vec![switch.name.to_owned()]));
-        groups.extend(of_each(&["strides"]));
+    let (is_custom, told) = (spec.steps[step].kernel.is_some(), spec.told(step));
+    let is_told = |key: &Key| !key.is_switch() && told.contains(key.name) && !spec.sweep.contains_key(key.name);
+    for key in spec.steps[step].kind.keys.iter().filter(|key| is_simpler_without(key) && (!is_custom || is_told(key))) {
+        edits.add(|spec| spec.steps[step].keys.shift_remove(key.name));
     }
-    groups
+    if !is_custom {
+        edits.add_for_each_tensor(step, |tensor| tensor.strides = None);
+    }
 }
 
-/// Without an axis of `input` that has the size 1.
-fn without_axis(sketch: &Sketch, step: usize, axis: usize) -> Option<Sketch> {
-    let tree = sketch.step(step);
-    let (input, along) = (tree.at("input").items(), tree.at("axis").as_size());
-    let slides = tree.has("filter") || tree.has("window");
-    if input[axis].as_size() != Some(1) || input.len() == 1 || along == Some(axis as u64) || (slides && axis < 2) {
-        return None;
+/// Without one of the others, a problem is another one, but not a simpler one.
+fn is_simpler_without(key: &Key) -> bool {
+    match (key.role, key.default) {
+        (_, Absent::Required) | (Role::Axis | Role::Outputs | Role::Sliding(Sliding::Stride), _) => false,
+        (_, Absent::Number(_)) => true,
+        (_, Absent::Described(_)) => key.divides.is_empty(),
     }
-    let strides = tree.at("tensors").entries().iter().map(|(name, _)| format!("tensors.{name}.strides"));
-    let shapes = strides.chain(["input", "filter"].map(str::to_owned));
-    let mut items = Vec::from_iter(shapes.filter(|it| tree.at(it).items().len() == input.len()).map(|it| (it, axis)));
-    items.extend(PER_SPATIAL_AXIS.into_iter().filter(|_| slides).map(|key| (key.to_owned(), axis - 2)));
-    Some(edited(sketch, |sketch| {
-        items.iter().for_each(|(path, at)| sketch.tree.remove(&format!("steps.{step}.{path}.{at}")));
-        if let Some(along) = along.filter(|&along| along > axis as u64) {
-            sketch.tree.set(&format!("steps.{step}.axis"), Tree::text(along - 1));
+}
+
+/// The shape of the step's input, if one key gives it.
+fn shape(step: &StepSpec) -> &[Plain] {
+    let key = step.kind.parameters().find(|key| matches!(key.form, Form::List(_)));
+    key.and_then(|key| step.keys.get(key.name)?.as_sequence()).map_or(&[], Vec::as_slice)
+}
+
+/// Takes out an axis of the input, if it has the size 1 and the problem can do without it.
+fn drop_axis(step: &mut StepSpec, axis: usize) {
+    let (rank, kind) = (shape(step).len(), step.kind);
+    let along = kind.key_for(Role::Axis).and_then(|key| Some((key.name, whole(step.keys.get(key.name)?)?)));
+    // An image's batch and channels come before its spatial axes.
+    let first = if kind.key_for(Role::Sliding(Sliding::Image)).is_some() { 2 } else { 0 };
+    if whole(&shape(step)[axis]) != Some(1) || rank == 1 || axis < first || along.is_some_and(|it| it.1 == axis as u64)
+    {
+        return;
+    }
+    let remove = |list: Option<&mut Plain>, length: usize, position: usize| {
+        if let Some(items) = list.and_then(Plain::as_sequence_mut).filter(|items| items.len() == length) {
+            items.remove(position);
         }
-    }))
+    };
+    for tensor in &mut step.tensors {
+        remove(tensor.strides.as_mut(), rank, axis);
+    }
+    for key in kind.parameters() {
+        match (key.form, key.role) {
+            (Form::List(_), _) => remove(step.keys.get_mut(key.name), rank, axis),
+            (_, Role::Sliding(_)) => remove(step.keys.get_mut(key.name), rank - first, axis - first),
+            _ => {}
+        }
+    }
+    if let Some((name, along)) = along.filter(|&(_, along)| along > axis as u64) {
+        step.set(name, along - 1);
+    }
 }

@@ -1,6 +1,6 @@
 //! Makes a failing test smaller while it fails in the same way.
 
-mod edits;
+pub(super) mod edits;
 mod probe;
 mod search;
 mod symptom;
@@ -11,10 +11,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use self::probe::Prober;
-use crate::case::sketch::{Sketch, Tree};
+use crate::case::resize::Resizable;
+use crate::case::spec::CaseSpec;
 use crate::case::{Launch, Overrides, Reader, Test};
 use crate::results::{Kind, Status, TestResult};
 use crate::run::{Limits, Machine, Supervisor};
+use crate::yaml::{Plain, to_line};
 
 /// How many problems of a file run before the results are looked at.
 const LARGEST_BATCH: usize = 16;
@@ -108,7 +110,7 @@ pub(crate) fn shrink(
     on_progress: &dyn Fn(&[String]),
 ) -> Result<Shrunk, String> {
     let mut reader = Reader::new(overrides);
-    let start = Sketch::of(&culprit.test, &mut reader)?;
+    let start = Resizable::of(&culprit.test, &mut reader)?;
     let (mut prober, mut notes) = (Prober::new(culprit, bench, reader, budget), start.limits());
     let (mut last, mut result) = (start.clone(), culprit.result.clone());
     if result.reproduced == Some(false) {
@@ -123,31 +125,27 @@ pub(crate) fn shrink(
         (start, None)
     } else {
         let best = search::descend(start, edits::ways, |candidates| {
-            let (sketch, failure) = prober.first_failing(candidates)?;
-            on_progress(&differences(&last, &sketch));
-            (last, result) = (sketch.clone(), failure);
-            Some(sketch)
+            let (case, failure) = prober.first_failing(candidates)?;
+            on_progress(&differences(&last.spec, &case.spec));
+            (last, result) = (case.clone(), failure);
+            Some(case)
         });
         let nearest = prober.first_passing(edits::neighbours(&best));
         (best, nearest)
     };
     notes.extend(prober.error.take().map(|error| format!("the search could not go on: {error}")));
-    let mut print = |sketch: &Sketch, description: String, twin: bool| {
-        let mut sketch = sketch.clone();
-        sketch.tidy(&mut prober.reader);
-        sketch.tree.set("description", Tree::Text(description));
+    let mut print = |case: &Resizable, description: String, twin: bool| {
+        let mut spec = CaseSpec { description: Some(description), ..case.tidied(&mut prober.reader) };
         if twin {
-            sketch
-                .tree
-                .set("launch", Tree::List(vec![Tree::text(Launch::Sync.name()), sketch.tree.at("launch").clone()]));
+            spec.launch = Some([Launch::Sync.name().into()].into_iter().chain(spec.launch).collect::<Plain>());
         }
-        sketch.to_text()
+        spec.to_text()
     };
     let (id, needs_twin) = (&culprit.result.id, result.kind == Some(Kind::LaunchMismatch));
     let smallest = print(&best, format!("Shrunk from {id}"), needs_twin);
-    let nearest_passing = nearest.map(|sketch| Neighbour {
-        differences: differences(&best, &sketch),
-        case: print(&sketch, format!("Passes, next to what was shrunk from {id}"), false),
+    let nearest_passing = nearest.map(|case| Neighbour {
+        differences: differences(&best.spec, &case.spec),
+        case: print(&case, format!("Passes, next to what was shrunk from {id}"), false),
     });
     Ok(Shrunk {
         test: id.clone(),
@@ -162,33 +160,38 @@ pub(crate) fn shrink(
     })
 }
 
-fn differences(old: &Sketch, new: &Sketch) -> Vec<String> {
-    if old.steps().len() != new.steps().len() {
-        let is_gone = |&step: &usize| old.step(step).to_string() != new.step(step).to_string();
-        return vec![format!("no step {}", old.steps().find(is_gone).unwrap_or_default() + 1)];
+fn differences(old: &CaseSpec, new: &CaseSpec) -> Vec<String> {
+    if old.steps.len() != new.steps.len() {
+        let gone = (0..old.steps.len()).find(|&step| old.steps.get(step) != new.steps.get(step));
+        return vec![format!("no step {}", gone.unwrap_or_default() + 1)];
     }
     if old.is_sequence != new.is_sequence {
         return vec!["no `steps`".to_owned()];
     }
     let mut found = Vec::new();
-    compare("", &old.to_case(), &new.to_case(), &mut found);
+    compare(&[], &old.to_plain(), &new.to_plain(), &mut found);
     found
 }
 
-fn compare(path: &str, old: &Tree, new: &Tree, found: &mut Vec<String>) {
-    let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
-    match (old, new) {
-        (Tree::Map(_), _) if path.ends_with("kernel") => {}
-        (Tree::Map(_), Tree::Null) if path.ends_with("fill") => found.push(format!("no `{path}`")),
-        (Tree::Map(entries), _) => entries.iter().for_each(|(key, old)| compare(&below(key), old, new.at(key), found)),
-        (Tree::List(old), Tree::List(new)) if path == "steps" => {
-            (1..)
-                .zip(old.iter().zip(new))
-                .for_each(|(step, (old, new))| compare(&format!("step {step}"), old, new, found));
+/// `keys` lead to both values.
+fn compare(keys: &[&str], old: &Plain, new: &Plain, found: &mut Vec<String>) {
+    let path = keys.join(".");
+    match (keys, old, new) {
+        ([.., "kernel"], ..) => {}
+        ([.., "fill"], _, Plain::Null) => found.push(format!("no `{path}`")),
+        (_, Plain::Mapping(entries), _) => {
+            for (key, old) in entries {
+                compare(&[keys, &[key.as_str().unwrap_or_default()]].concat(), old, &new[key], found);
+            }
         }
-        (_, Tree::Null) => found.push(format!("no `{path}`")),
-        (Tree::Values(_), _) => {}
-        _ if old.to_string() == new.to_string() => {}
-        _ => found.push(format!("{path}: {new} in place of {old}")),
+        (["steps"], Plain::Sequence(old), Plain::Sequence(new)) => {
+            for (step, (old, new)) in (1..).zip(old.iter().zip(new)) {
+                compare(&[&format!("step {step}")], old, new, found);
+            }
+        }
+        (_, _, Plain::Null) => found.push(format!("no `{path}`")),
+        ([.., "values"], ..) => {}
+        _ if to_line(old) == to_line(new) => {}
+        _ => found.push(format!("{path}: {} in place of {}", to_line(new), to_line(old))),
     }
 }

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::symptom::Symptom;
 use super::{Budget, Culprit, Stopped};
-use crate::case::sketch::Sketch;
+use crate::case::resize::Resizable;
 use crate::case::{Launch, Reader, Settings, Test};
 use crate::results::{Kind, Status, TestResult};
 use crate::run::{Device, Limits, Machine, Supervisor};
@@ -67,36 +67,36 @@ impl<'a> Prober<'a> {
         }
     }
 
-    pub(super) fn first_failing(&mut self, candidates: Vec<Sketch>) -> Option<(Sketch, TestResult)> {
+    pub(super) fn first_failing(&mut self, candidates: Vec<Resizable>) -> Option<(Resizable, TestResult)> {
         if self.stopped.is_some() {
             return None;
         }
         self.first(candidates, |end| if let End::Same(result) = end { Some((**result).clone()) } else { None })
     }
 
-    pub(super) fn first_passing(&mut self, candidates: Vec<Sketch>) -> Option<Sketch> {
-        self.first(candidates, |end| matches!(end, End::Pass).then_some(())).map(|(sketch, ())| sketch)
+    pub(super) fn first_passing(&mut self, candidates: Vec<Resizable>) -> Option<Resizable> {
+        self.first(candidates, |end| matches!(end, End::Pass).then_some(())).map(|(case, ())| case)
     }
 
-    fn first<T>(&mut self, candidates: Vec<Sketch>, wanted: impl Fn(&End) -> Option<T>) -> Option<(Sketch, T)> {
+    fn first<T>(&mut self, candidates: Vec<Resizable>, wanted: impl Fn(&End) -> Option<T>) -> Option<(Resizable, T)> {
         let (mut candidates, mut room) = (candidates.into_iter().peekable(), 1);
         while candidates.peek().is_some() {
             let (mut batch, mut new) = (Vec::new(), Vec::new());
             while new.len() < room.min(self.most_probes - self.probes).max(1)
-                && let Some(mut sketch) = candidates.next()
+                && let Some(mut case) = candidates.next()
             {
-                let Ok(test) = sketch.settle(&mut self.reader) else { continue };
-                let key = xxh3_128(sketch.to_text().as_bytes());
+                let Ok(test) = case.settle(&mut self.reader) else { continue };
+                let key = xxh3_128(case.spec.to_text().as_bytes());
                 let is_known = self.ends.contains_key(&key) || new.iter().any(|(known, _)| *known == key);
                 if !is_known && !self.must_stop() {
                     new.push((key, test));
                 }
-                batch.push((key, sketch));
+                batch.push((key, case));
             }
             if let Err(error) = self.run(&new) {
                 (self.error, self.stopped) = (Some(error), Some(Stopped::Error));
             }
-            let found = batch.into_iter().find_map(|(key, sketch)| Some((sketch, wanted(self.ends.get(&key)?)?)));
+            let found = batch.into_iter().find_map(|(key, case)| Some((case, wanted(self.ends.get(&key)?)?)));
             if found.is_some() {
                 return found;
             }

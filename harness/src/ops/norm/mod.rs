@@ -5,8 +5,8 @@ mod cudnn;
 mod data;
 mod geometry;
 mod kernel;
-mod parameters;
 mod params;
+mod read;
 mod reference;
 mod role;
 #[cfg(test)]
@@ -31,7 +31,7 @@ const LAYER_NORM: OpKind = OpKind {
     tensors: &["x", "scale", "bias", "mean", "variance", "y", "dy", "dx", "dscale", "dbias"],
     algorithms: direct::algorithms_with_cudnn,
     default_algorithms: &["kernel/direct", "cudnn/heuristic"],
-    build: |fields| Some(Box::new(parameters::read(Kind::Layer, fields)?)),
+    build: |fields| Some(Box::new(read::norm(Kind::Layer, fields)?)),
 };
 
 pub(super) static LAYER: OpKind = LAYER_NORM;
@@ -40,7 +40,7 @@ pub(super) static RMS: OpKind = OpKind {
     name: "rms_norm",
     about: "Divides the last axes of `x` by their root mean square, and applies `scale`.",
     tensors: &["x", "scale", "variance", "y", "dy", "dx", "dscale"],
-    build: |fields| Some(Box::new(parameters::read(Kind::Rms, fields)?)),
+    build: |fields| Some(Box::new(read::norm(Kind::Rms, fields)?)),
     ..LAYER_NORM
 };
 
@@ -52,7 +52,7 @@ pub(super) static BATCH: OpKind = OpKind {
         let legacy = Algorithm { family: Family::CudnnLegacy, selector: Selector::Heuristic };
         [direct::algorithms_with_cudnn(), vec![legacy]].concat()
     },
-    build: |fields| Some(Box::new(parameters::read(Kind::Batch, fields)?)),
+    build: |fields| Some(Box::new(read::norm(Kind::Batch, fields)?)),
     ..LAYER_NORM
 };
 

@@ -1,4 +1,4 @@
-//! The values of a `kernel` that a replay gives as expressions, so that they still follow its sizes.
+//! The values of a `kernel` that stay expressions in the pinned form of a test, from which fingerprints are taken.
 
 use std::collections::BTreeMap;
 
@@ -21,15 +21,15 @@ pub(super) fn read(kernel: &Node, problem: &dyn Subject, scope: &Scope) -> Expre
                 Value::Map(entries) => entries.first().map_or(item, |entry| &entry.value),
                 _ => item,
             };
-            kept.extend(for_a_replay(item, problem, scope).map(|text| ((key, position), text)));
+            kept.extend(without_the_sweep(item, problem, scope).map(|text| ((key, position), text)));
         }
     }
     kept
 }
 
-/// A replay has no sweep, so a name stays only if a parameter of that name has the very same value there. The others
+/// The pinned form has no sweep, so a name stays only if a parameter of that name has the very same value there. The others
 /// become numbers. `None` if no name stays.
-fn for_a_replay(node: &Node, problem: &dyn Subject, scope: &Scope) -> Option<String> {
+fn without_the_sweep(node: &Node, problem: &dyn Subject, scope: &Scope) -> Option<String> {
     let text = node.as_scalar().filter(|text| text.contains('$'))?;
     let evaluate = |text: String, scope: &Scope| {
         Node { value: Value::Scalar(text), at: node.at.clone() }.number(scope, &Errors::default())

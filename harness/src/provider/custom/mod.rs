@@ -6,7 +6,6 @@ mod keys;
 mod read;
 mod write;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use oracle::{DType, Precision, Transform};
@@ -52,12 +51,10 @@ pub(crate) struct CustomKernel {
     pub program: Program,
     pub method: Transform,
     /// Whether it rounds an intermediate value to the dtype of its tensors.
-    rounds_early: bool,
+    pub rounds_early: bool,
     /// The dtype of the problem's first input.
     operands: DType,
     math: Math,
-    /// The file of the case that gives it.
-    pub case_file: PathBuf,
     expressions: Expressions,
 }
 

@@ -38,7 +38,6 @@ pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
         rounds_early,
         operands: problem.inputs()[0].layout.dtype,
         math: problem.math(),
-        case_file: node.at.file.path.clone(),
         expressions: expressions::read(node, problem, scope),
     })
 }

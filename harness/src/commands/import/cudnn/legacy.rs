@@ -198,7 +198,7 @@ impl<'a> Call<'a> {
             let parameters = [("scale", &scale), ("bias", &parameter("bnBiasData")?)];
             norm::batch(&[("x", &x), ("y", &self.tensor(&["y"])?)], &parameters, training)
         }?;
-        draft.set("epsilon", self.entries.float("epsilon").ok_or(INCOMPLETE)?);
+        draft.set("epsilon", self.entries.float("epsilon").ok_or(INCOMPLETE)?.to_string());
         draft.choice = self.entries.word("mode").ok().map(str::to_owned);
         Ok(draft)
     }

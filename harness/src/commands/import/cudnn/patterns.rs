@@ -133,7 +133,7 @@ fn normalization(node: &Node) -> Result<Draft> {
         _ => norm::rows(op, &data, &parameters)?,
     };
     if is_inference && op != "batch_norm" {
-        draft.set("outputs", "[y]");
+        draft.set("outputs", vec!["y"]);
     }
     draft.notes.push(NO_EPSILON);
     draft.notes.extend((!has_bias && op != "rms_norm").then_some("The logged graph has no bias."));

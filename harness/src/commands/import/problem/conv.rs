@@ -38,8 +38,8 @@ impl Conv {
             Direction::BackwardFilter => ("backward_filter", [("x", x), ("dy", y), ("dw", w)]),
         };
         let mut draft = Draft::new("conv", tensors[0].1.dtype, format_args!("{}_{}", sizes(&x.shape), sizes(&w.shape)));
-        draft.set("input", format_args!("{:?}", x.shape));
-        draft.set("filter", format_args!("{:?}", w.shape));
+        draft.set("input", x.shape.clone());
+        draft.set("filter", w.shape.clone());
         window.write(&mut draft);
         if groups != 1 {
             draft.set("groups", groups);
@@ -54,7 +54,7 @@ impl Conv {
         &self,
         bias: Option<&Tensor>,
         has_relu: bool,
-        set: fn(&mut Draft, &str, &str),
+        set: fn(&mut Draft, &'static str, &str),
     ) -> Result<Draft> {
         let mut draft = self.draft()?;
         if let Some(bias) = bias {

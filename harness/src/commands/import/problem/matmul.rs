@@ -125,7 +125,7 @@ impl Product {
         }
         for (key, value, usual) in [("alpha", self.alpha, 1.0), ("beta", self.beta, 0.0)] {
             if value != usual {
-                draft.set_for_call(key, value);
+                draft.set_for_call(key, value.to_string());
             }
         }
         draft.set_math(self.math);

@@ -7,7 +7,7 @@ fn start(op: &str, data: &Named) -> Result<Draft> {
     let x = data[0].1;
     require(x.shape.len() > 1 && data.iter().all(|(_, tensor)| tensor.shape == x.shape), MISFIT)?;
     let mut draft = Draft::new(op, x.dtype, sizes(&x.shape));
-    draft.set("input", format_args!("{:?}", x.shape));
+    draft.set("input", x.shape.clone());
     set_direction(&mut draft, if data.len() > 2 { "backward" } else { "forward" });
     Ok(draft)
 }

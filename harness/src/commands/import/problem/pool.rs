@@ -24,9 +24,9 @@ pub(in crate::commands::import) fn draft(
     require(mode != Mode::AverageWithoutPadding || !window.is_padded(), "an average leaves out the padding")?;
     let mode = if mode == Mode::Max { "max" } else { "average" };
     let mut draft = Draft::new("pool", x.dtype, format_args!("{mode}_{}_{}", sizes(&x.shape), sizes(size)));
-    draft.set("input", format_args!("{:?}", x.shape));
+    draft.set("input", x.shape.clone());
     draft.set("mode", mode);
-    draft.set("window", format_args!("{size:?}"));
+    draft.set("window", size);
     window.write(&mut draft);
     place_images(&mut draft, tensors);
     set_direction(&mut draft, if tensors.len() > 2 { "backward" } else { "forward" });

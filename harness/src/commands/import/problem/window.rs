@@ -1,6 +1,7 @@
 //! How a filter or a pooling window moves over the spatial axes.
 
 use crate::commands::import::draft::{Draft, MISFIT, Result, require};
+use crate::yaml::Plain;
 
 pub(in crate::commands::import) struct Window {
     pub before: Vec<usize>,
@@ -33,12 +34,11 @@ impl Window {
     }
 
     pub(super) fn write(&self, draft: &mut Draft) {
-        let axis = |(before, after)| if before == after { format!("{before}") } else { format!("[{before}, {after}]") };
-        let padding: Vec<String> = self.before.iter().zip(&self.after).map(axis).collect();
-        draft.set("padding", format_args!("[{}]", padding.join(", ")));
-        draft.set("stride", format_args!("{:?}", self.stride));
+        let axis = |(&before, &after)| if before == after { Plain::from(before) } else { vec![before, after].into() };
+        draft.set("padding", Plain::from_iter(self.before.iter().zip(&self.after).map(axis)));
+        draft.set("stride", self.stride.clone());
         if self.dilation.iter().any(|&dilation| dilation != 1) {
-            draft.set("dilation", format_args!("{:?}", self.dilation));
+            draft.set("dilation", self.dilation.clone());
         }
     }
 }

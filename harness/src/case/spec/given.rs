@@ -2,18 +2,27 @@
 
 use std::sync::Arc;
 
-use super::Tree;
+use crate::yaml::Plain;
 
-pub(crate) struct Values {
-    pub(super) shape: Vec<usize>,
-    pub(super) values: Arc<[f64]>,
+/// A case's `values` or `file`.
+#[derive(Clone)]
+pub(crate) struct Given {
+    pub(in crate::case) shape: Vec<usize>,
+    /// They are shared, since they can be many and a search makes many copies.
+    pub(in crate::case) values: Arc<[f64]>,
     /// The file that holds just these.
-    pub(super) file: Option<String>,
+    pub(in crate::case) file: Option<String>,
 }
 
-impl Values {
+impl PartialEq for Given {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.shape, &self.file) == (&other.shape, &other.file) && Arc::ptr_eq(&self.values, &other.values)
+    }
+}
+
+impl Given {
     /// The corner with the lowest indices, or with the highest. `None` if there is no corner of that shape.
-    pub(super) fn cut(&self, shape: &[usize], keeps_end: bool) -> Option<Self> {
+    pub(in crate::case) fn cut(&self, shape: &[usize], keeps_end: bool) -> Option<Self> {
         if shape.iter().product::<usize>() == self.values.len() {
             return Some(Self { shape: shape.to_vec(), values: Arc::clone(&self.values), file: None });
         }
@@ -30,9 +39,11 @@ impl Values {
         Some(Self { shape: shape.to_vec(), values: positions.iter().map(|&at| self.values[at]).collect(), file: None })
     }
 
-    pub(super) fn to_tree(&self) -> Tree {
-        let spell = |value: &f64| format!("{value:?}").replace("NaN", ".nan").replace("inf", ".inf");
-        self.file.as_ref().map_or_else(|| Tree::list(self.values.iter().map(spell)), Tree::text)
+    pub(super) fn entry(&self) -> (&'static str, Plain) {
+        match &self.file {
+            Some(file) => ("file", file.as_str().into()),
+            None => ("values", self.values.iter().copied().collect()),
+        }
     }
 }
 
@@ -42,7 +53,7 @@ mod tests {
 
     #[test]
     fn a_cut_keeps_one_corner() {
-        let values = Values { shape: vec![3, 3], values: (0..9).map(f64::from).collect(), file: None };
+        let values = Given { shape: vec![3, 3], values: (0..9).map(f64::from).collect(), file: None };
         assert_eq!(*values.cut(&[2, 2], false).unwrap().values, [0.0, 1.0, 3.0, 4.0]);
         assert_eq!(*values.cut(&[1, 2], true).unwrap().values, [7.0, 8.0]);
         assert!(values.cut(&[1, 4], false).is_none());

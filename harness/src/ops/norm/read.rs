@@ -13,7 +13,7 @@ use crate::ops::values::Value;
 use crate::provider::{Math, Tensor};
 use crate::yaml::Node;
 
-pub(super) fn read(kind: Kind, fields: &Fields) -> Option<Norm> {
+pub(super) fn norm(kind: Kind, fields: &Fields) -> Option<Norm> {
     let (backward, training) =
         (shared::is_backward(fields, &DIRECTION), kind != Kind::Batch || fields.is_on(&TRAINING));
     let (geometry, epsilon) = (geometry(kind, fields), fields.node(&EPSILON).map(|node| epsilon(fields, node)));
