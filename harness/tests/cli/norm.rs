@@ -76,7 +76,8 @@ fn a_users_kernel_does_not_narrow_what_the_other_algorithms_are_judged_on() {
 
     let sandbox = one_case(&format!("op: layer_norm, input: [5, 2], {both}"));
     sandbox.write("suite/k.ptx", PAIRS);
-    sandbox.harness("reference suite --out out").exits(0).says("variance");
+    sandbox.harness("reference suite --out out").exits(0);
+    assert!(sandbox.path("out/suite-file-a-f32-forward-f77661da/variance.npy").is_file());
 }
 
 #[test]
