@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::Reader;
 use super::expect::Expect;
+use super::keys::VISIBLE_GPUS;
 use super::requires::Requires;
+use super::spec::SweepPoint;
 use crate::notation::text::one_line;
 use crate::ops::Layers;
 use crate::yaml::{Errors, Node, Scope, compose};
@@ -64,11 +66,13 @@ pub(crate) struct Settings {
     pub env: BTreeMap<String, String>,
     pub requires: Requires,
     pub expect: Expect,
+    /// The point of the sweep at which these hold.
+    pub point: SweepPoint,
 }
 
 impl Settings {
     /// A wrong value is reported and left at its default, so that the rest of the case is still checked.
-    pub(super) fn read(reader: &Reader, layers: &Layers, scope: &Scope) -> Self {
+    pub(super) fn read(reader: &Reader, layers: &Layers, scope: &Scope, point: SweepPoint) -> Self {
         let errors = &reader.errors;
         let text = |node: &Node| node.text(errors).map(str::to_owned);
         layers.get("description").and_then(text);
@@ -81,7 +85,7 @@ impl Settings {
             tags: tags.iter().filter_map(|tag| tag.text(errors)).map(compose).collect(),
             is_sequence: layers.get("steps").is_some(),
             cold: layers.get("cold").and_then(|node| node.boolean(errors)).unwrap_or(false),
-            sees_all_gpus: layers.get("visible_gpus").and_then(|it| it.word("choice of GPUs", &["own", "all"], errors))
+            sees_all_gpus: layers.get("visible_gpus").and_then(|it| it.word("choice of GPUs", VISIBLE_GPUS, errors))
                 == Some(1),
             repeat: layers.get("repeat").and_then(|node| node.integer(1..=u32::MAX, scope, errors)).unwrap_or(1),
             seed: reader.overrides.seed.or(seed).unwrap_or(0),
@@ -89,6 +93,7 @@ impl Settings {
             env: layers.get("env").and_then(|node| env(node, scope, errors)).unwrap_or_default(),
             requires: layers.get("requires").and_then(|node| Requires::read(node, scope, errors)).unwrap_or_default(),
             expect: Expect::read(layers, errors),
+            point,
         }
     }
 

@@ -1,7 +1,6 @@
 //! A problem, as a provider sees it while it reads its part of a step.
 
 use super::Problem;
-use crate::ops::Switch;
 use crate::provider::{Algorithm, Math, Reading, Subject, Tensor};
 use crate::yaml::{Errors, Location, Node, Number, Plain, Scope, Value};
 
@@ -32,24 +31,23 @@ impl Subject for Problem {
 
     fn full_scope<'a>(&self, step: &Reading<'a>) -> Scope<'a> {
         let mut scope = step.scope.clone();
-        for (name, value) in self.operation.parameters().into_iter().filter(|(name, _)| step.get(name).is_none()) {
+        for (name, value) in self.values.parameters().filter(|(name, _)| step.get(name).is_none()) {
             let items = value.as_sequence().map_or(std::slice::from_ref(&value), Vec::as_slice);
             let common = items.first().filter(|first| items.iter().all(|item| item == *first));
             if let Some(value) = common.and_then(|value| number(value, &step.layers[0].at)) {
                 scope.bind(name, value);
             }
         }
-        let switches = self.kind.switches.iter().zip(self.operation.switches());
-        for (switch, word) in switches.filter(|(switch, _)| switch.words == Switch::BOOLEAN) {
+        for (switch, word) in self.values.switches().filter(|(switch, _)| switch.is_flag()) {
             scope.bind(switch.name, i128::from(word == "true").into());
         }
         scope
     }
 
     fn in_replay(&self, name: &str, at: &Location) -> Option<Number> {
-        match self.operation.parameters().iter().find(|(key, _)| *key == name) {
-            Some((_, value)) => number(value, at),
-            None => self.kind.parameters.iter().find(|(key, _)| *key == name)?.1.map(Into::into),
+        match self.values.parameters().find(|(key, _)| *key == name) {
+            Some((_, value)) => number(&value, at),
+            None => self.kind.key(name)?.default.number().map(|it| i128::from(it).into()),
         }
     }
 }

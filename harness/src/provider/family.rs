@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::config::{Config, Key, Reading};
+use super::config::{Config, Reading};
 use super::library::PinFormat;
 use super::{Library, cublas, cudnn, custom, kernel};
+use crate::yaml::key::Key;
 
 /// What stands before the slash in an algorithm's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,17 +2,17 @@
 
 mod expressions;
 mod files;
+mod keys;
 mod read;
 mod write;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use oracle::{DType, Precision, Transform};
 
 use self::expressions::Expressions;
 pub(crate) use self::files::{SourceCache, split_include_folders};
-use super::config::{Config, Entries, Key};
+use super::config::{Config, Entries};
 use super::family::Row;
 use super::kernel::config::{IMAGE, TARGET};
 use super::program::{Arg, Launch, Program};
@@ -21,8 +21,10 @@ use super::{
     Build, Candidate, Error, FileNames, Form, Library, Math, Plan, Pointers, Provider, Request, Result, Selector,
     Session, Sources,
 };
+use crate::yaml::key::{self, Key};
 
-const KERNEL: Key = Key { name: "kernel", only_for: Some("tests with `algorithm: custom`") };
+const KERNEL: Key = Key::optional("kernel", key::Form::Map(&keys::KERNEL), "Your own kernel, for `algorithm: custom`.")
+    .only_for("tests with `algorithm: custom`");
 
 pub(super) static ROW: Row = Row {
     name: "custom",
@@ -49,12 +51,10 @@ pub(crate) struct CustomKernel {
     pub program: Program,
     pub method: Transform,
     /// Whether it rounds an intermediate value to the dtype of its tensors.
-    rounds_early: bool,
+    pub rounds_early: bool,
     /// The dtype of the problem's first input.
     operands: DType,
     math: Math,
-    /// The file of the case that gives it.
-    pub case_file: PathBuf,
     expressions: Expressions,
 }
 
