@@ -31,5 +31,5 @@ fn is_open(step: &Step, was_planned: bool) -> bool {
         Selector::Engine(_) => false,
     };
     // A pin may come from another release. One that this release has planned is how a refusal is replayed.
-    names_no_algorithm && (step.pin.is_none() || was_planned)
+    names_no_algorithm && (step.request().pin.is_none() || was_planned)
 }
