@@ -64,7 +64,8 @@ fn plan(dry_run: &mut DryRun, test: &Test, index: usize, arch: u32) -> Planned {
     let mut planned = Planned { id: test.id_without_launch(), step: index + 1, ..Planned::default() };
     planned.stop = dry_run.plans(&alone).map(|plans| planned.plans = plans).err();
     if let Some(cudnn) = dry_run.loaded.iter().find(|library| library.name == Library::Cudnn.name()) {
-        let (step, platform) = (&alone.steps[0], Platform::new(arch, &cudnn.version, alone.steps[0].workspace_limit));
+        let (step, platform) =
+            (&alone.steps[0], Platform::new(arch, &cudnn.version, alone.steps[0].request().workspace_limit as u64));
         planned.promised =
             step.provider().check(&step.algorithm.selector, arch).is_ok() && step.provider().is_promised(platform);
     }

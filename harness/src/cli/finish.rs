@@ -2,15 +2,17 @@
 
 use std::collections::HashSet;
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
 
 use super::exit::{Exit, Failure};
 use super::print;
 use crate::commands::known::{self, KnownFailures};
 use crate::report::{Changes, Faults, console, html, json, junit};
-use crate::results::Run;
 use crate::results::compare::{FailOn, Word, fail_regressions};
 use crate::results::folder::{self, RESULTS, RunFolder};
+use crate::results::{Baseline, Run, Verdict};
 
 #[derive(clap::Args)]
 pub(super) struct FinishFlags {
@@ -27,24 +29,86 @@ pub(super) struct FinishFlags {
 }
 
 pub(super) struct Finish {
-    baseline: Option<Run>,
+    /// With its resolved path.
+    baseline: Option<(PathBuf, Run)>,
     fail_on: FailOn,
+    /// Whether `fail_on` is from this command line.
+    has_own_words: bool,
     known: Option<KnownFailures>,
+}
+
+/// A run as `results.json` has it. The verdict is made from borrows of the run, so it cannot be put into it.
+#[derive(Serialize)]
+struct Judged<'a> {
+    #[serde(flatten)]
+    run: &'a Run,
+    verdict: &'a Verdict,
 }
 
 impl FinishFlags {
     /// Reads the files that the flags name, so that a wrong one is known before anything runs.
     pub(super) fn read(&self) -> Result<Finish, Failure> {
-        let baseline = self.baseline.as_deref().map(folder::load).transpose();
+        let baseline = self.baseline.as_deref().map(load_baseline).transpose();
         Ok(Finish {
             baseline: baseline.map_err(|error| Failure::usage(format!("--baseline: {error}")))?,
             fail_on: FailOn::new(&self.fail_on),
+            has_own_words: !self.fail_on.is_empty(),
             known: self.known_failures.as_deref().map(KnownFailures::read).transpose().map_err(Failure::usage)?,
         })
     }
 }
 
+fn load_baseline(path: &Path) -> io::Result<(PathBuf, Run)> {
+    Ok((folder::resolve(path), folder::load(path)?))
+}
+
 impl Finish {
+    pub(super) fn has_as_baseline(&self, run: &Path) -> bool {
+        self.baseline.as_ref().is_some_and(|(path, _)| *path == folder::resolve(run))
+    }
+
+    pub(super) fn own_baseline(run: &Path) -> Failure {
+        let run = run.display();
+        Failure::usage(format!("--baseline: the run in {run} would be compared with itself; name an earlier run"))
+    }
+
+    /// For the run in `dir`, which has had the baseline `kept` so far.
+    pub(super) fn resume(&mut self, dir: &Path, kept: Option<&Baseline>) -> Result<(), Failure> {
+        if self.has_as_baseline(dir) {
+            // The same command once more means the same baseline, although `reports/latest` has moved on.
+            kept.ok_or_else(|| Self::own_baseline(dir))?;
+            self.baseline = None;
+        }
+        self.inherit(kept).map_err(|why| {
+            let dir = dir.display();
+            Failure::usage(format!(
+                "cannot resume the run in {dir} without its baseline: {why}. Name it with --baseline"
+            ))
+        })
+    }
+
+    /// Takes from `kept` what this command line does not say.
+    pub(super) fn inherit(&mut self, kept: Option<&Baseline>) -> io::Result<()> {
+        let Some(kept) = kept else { return Ok(()) };
+        if self.baseline.is_none() {
+            let (path, run) = load_baseline(kept.path.as_ref())?;
+            if run.started != kept.started {
+                return Err(io::Error::other(format!("{} now holds another run", kept.path)));
+            }
+            self.baseline = Some((path, run));
+        }
+        if !self.has_own_words {
+            self.fail_on = kept.fail_on.clone();
+        }
+        Ok(())
+    }
+
+    /// The baseline as a run keeps it.
+    pub(super) fn baseline(&self) -> Option<Baseline> {
+        let (path, run) = self.baseline.as_ref()?;
+        Some(Baseline { path: path.display().to_string(), started: run.started.clone(), fail_on: self.fail_on.clone() })
+    }
+
     pub(super) fn conclude(&self, run: Run, folder: &RunFolder, json: bool) -> Result<Exit, Failure> {
         self.conclude_with(run, folder, json, |_| Ok(()))
     }
@@ -61,7 +125,7 @@ impl Finish {
         json: bool,
         leave_replays: impl FnOnce(&mut Run) -> io::Result<()>,
     ) -> Result<Exit, Failure> {
-        if let Some(baseline) = &self.baseline {
+        if let Some((_, baseline)) = &self.baseline {
             fail_regressions(baseline, &mut run, &self.fail_on.criteria);
         }
         let idle_entries = self.known.as_ref().map(|known| known.apply(&mut run)).unwrap_or_default();
@@ -69,15 +133,8 @@ impl Finish {
         let replays = leave_replays(&mut run);
 
         let faults = Faults::of(&run);
-        let changes = self.baseline.as_ref().map(|baseline| Changes::between(baseline, &run, &faults, &self.fail_on));
-        let written = write_reports(folder, &run, &faults, changes.as_ref()).and(replays);
-        let printed = if json {
-            print_run(&run)
-        } else {
-            let changes = changes.as_ref().map(|it| format!("\n{}\n", it.text_after_summary()));
-            let summary = console::summary(&run, &faults, &idle_entries);
-            print(&format!("{summary}{}reports: {}\n", changes.unwrap_or_default(), folder.path.display()))
-        };
+        let changes =
+            self.baseline.as_ref().map(|(_, baseline)| Changes::between(baseline, &run, &faults, &self.fail_on));
         let regressions = changes.as_ref().map(Changes::regressions_without_a_failure).unwrap_or_default();
         let unproven = changes.as_ref().map(Changes::unproven).unwrap_or_default();
         let exit = match Exit::of(&run) {
@@ -85,9 +142,21 @@ impl Finish {
             Exit::Passed if !unproven.is_empty() => Err(Failure::machine(unproven.join("\nerror: "))),
             exit => Ok(exit),
         };
+        let exit_code = exit.as_ref().map_or_else(|failure| failure.exit, |exit| *exit).code();
+        let verdict = Verdict { exit_code, objections: [unproven, regressions].concat() };
+        let judged = Judged { run: &run, verdict: &verdict };
+
+        let written = write_reports(folder, &judged, &faults, changes.as_ref()).and(replays);
+        let printed = if json {
+            print_run(&judged)
+        } else {
+            let changes = changes.as_ref().map(|it| format!("\n{}\n", it.text_after_summary()));
+            let summary = console::summary(&run, &faults, &idle_entries);
+            print(&format!("{summary}{}reports: {}\n", changes.unwrap_or_default(), folder.path.display()))
+        };
 
         // No test case is red for these, so JUnit gets them as an error of the run as a whole.
-        run.unmet.extend(unproven.into_iter().chain(regressions));
+        run.unmet.extend(verdict.objections);
         let written = write_junit(folder, &run).and(written);
         let unwritable =
             |error| Failure::machine(format!("cannot write the report in {}: {error}", folder.path.display()));
@@ -95,9 +164,10 @@ impl Finish {
     }
 }
 
-fn write_reports(folder: &RunFolder, run: &Run, faults: &Faults, changes: Option<&Changes>) -> io::Result<()> {
+fn write_reports(folder: &RunFolder, judged: &Judged, faults: &Faults, changes: Option<&Changes>) -> io::Result<()> {
+    let run = judged.run;
     let (results, page) = rayon::join(
-        || folder.write(RESULTS, |file| json::write(file, run)),
+        || folder.write(RESULTS, |file| json::write(file, judged)),
         || folder.write("index.html", |file| html::write(file, run, faults, changes)),
     );
     results.and(page)?;
@@ -122,7 +192,7 @@ fn write_junit(folder: &RunFolder, run: &Run) -> io::Result<()> {
 }
 
 /// As `print_json_line`, without holding the text of a large run in memory.
-fn print_run(run: &Run) -> Result<(), Failure> {
+fn print_run(run: &Judged) -> Result<(), Failure> {
     let mut out = BufWriter::new(io::stdout().lock());
     let written = serde_json::to_writer(&mut out, run).map_err(io::Error::from);
     match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {

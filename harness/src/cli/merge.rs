@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::exit::{Exit, Failure};
-use super::finish::FinishFlags;
+use super::finish::{Finish, FinishFlags};
 use crate::commands::merge::{self, FleetRequirement};
 use crate::results::folder::RunFolder;
 
@@ -33,12 +33,21 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     if let Some(obstacle) = RunFolder::obstacle(&args.report_dir, false) {
         return Err(Failure::usage(obstacle));
     }
-    let finish = args.finish.read()?;
+    let mut finish = args.finish.read()?;
     // Before the merged run's folder exists, which may lie among them.
     let paths = merge::find_runs(&args.runs);
+    if let Some(path) = paths.iter().find(|path| finish.has_as_baseline(path)) {
+        return Err(Finish::own_baseline(path));
+    }
     let folder = RunFolder::create(&args.report_dir)
         .map_err(|error| Failure::machine(format!("cannot write the report in {dir}: {error}")))?;
-    let mut run = merge::merge(&paths, &folder.path);
+    let (mut run, objections) = merge::merge(&paths, &folder.path);
+    // Runs from other machines may have left their baseline behind. What it held against them then stands.
+    let _ = finish.inherit(run.terms.baseline.as_ref());
+    run.terms.baseline = finish.baseline();
+    if run.terms.baseline.is_none() {
+        merge::add_unmet(&mut run, objections);
+    }
     let unmet: Vec<String> = args.require.iter().flat_map(|requirement| requirement.unmet(&run)).collect();
     merge::add_unmet(&mut run, unmet);
     let exit = finish.conclude(run, &folder, args.json);

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::exit::{Exit, Failure};
-use super::finish::FinishFlags;
+use super::finish::{Finish, FinishFlags};
 use super::flags::{self, MachineFlags, Selection};
 use super::{print, print_json_line};
 use crate::case::{self, Overrides, Test};
 use crate::report::Progress;
-use crate::results::Shard;
-use crate::results::folder::RunFolder;
+use crate::results::folder::{self, RunFolder};
+use crate::results::{Shard, Terms};
 use crate::run::{Interrupt, Machine, Replay, Requirement, Schedule, Supervisor, resume, shard};
 use crate::toolkit::Toolkit;
 use crate::yaml::parse_size;
@@ -37,8 +37,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "30m", value_parser = duration)]
     duration: Option<Duration>,
     /// Exits with 3 unless the run has these physical GPUs, this driver, and a pass of this library on each GPU
-    #[arg(long, value_delimiter = ',', value_name = "gpus=8,cudnn,driver=580")]
-    require: Vec<Requirement>,
+    #[arg(long, value_delimiter = ',', value_name = "gpus=8,cudnn,driver=580", value_parser = requirement)]
+    require: Vec<String>,
     /// The time limit of each test, in place of the case's own [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = flags::seconds)]
     timeout: Option<Duration>,
@@ -69,9 +69,8 @@ pub(super) fn run(args: &Args) -> Result<Exit, Failure> {
     let schedule = Schedule {
         seed: args.selection.seed.unwrap_or(0),
         shard: args.shard,
-        selection: None,
-        duration: args.duration.unwrap_or_default(),
         cache: args.reference_cache,
+        ..Schedule::default()
     };
     let whole = (args.shard.is_some() && !args.list).then(|| tests.clone());
     if let Some(part) = args.shard {
@@ -120,6 +119,21 @@ fn selection(args: &Args, whole: &[Test], machine: &Machine) -> Result<String, F
     Ok(case::fingerprint(whole))
 }
 
+/// What the run is held to. A resumed one keeps whatever this command line does not say.
+fn terms(args: &Args, dir: Option<&Path>, finish: &mut Finish) -> Result<Terms, Failure> {
+    let mut kept = Terms::default();
+    if let Some(dir) = dir.filter(|_| args.resume) {
+        // A run that cannot be read is refused when its folder is opened.
+        kept = folder::load(dir).map(|run| run.terms).unwrap_or_default();
+        finish.resume(dir, kept.baseline.as_ref())?;
+    }
+    Ok(Terms {
+        baseline: finish.baseline(),
+        require: if args.require.is_empty() { kept.require } else { args.require.clone() },
+        duration: args.duration.map(|it| it.as_secs_f64()).or(kept.duration),
+    })
+}
+
 /// `tests` are this shard's part of the `whole` selection.
 fn execute(
     args: &Args,
@@ -129,9 +143,12 @@ fn execute(
     dir: Option<&Path>,
     interrupt: &Interrupt,
 ) -> Result<Exit, Failure> {
-    let finish = args.finish.read()?;
+    let mut finish = args.finish.read()?;
+    schedule.terms = terms(args, dir, &mut finish)?;
+    let requirements = schedule.terms.require.iter().map(|word| word.parse());
+    let requirements = requirements.collect::<Result<Vec<Requirement>, _>>().map_err(Failure::usage)?;
     let (mut machine, toolkit) = args.machine.probe(tests, interrupt.clone())?;
-    let unmet: Vec<String> = args.require.iter().filter_map(|it| it.unmet_before(&machine, tests)).collect();
+    let unmet: Vec<String> = requirements.iter().filter_map(|it| it.unmet_before(&machine, tests)).collect();
     if !unmet.is_empty() {
         return Err(Failure::machine(unmet.join("\nerror: ")));
     }
@@ -158,7 +175,11 @@ fn execute(
         resume::other_selection(begun, selection, schedule.shard)
             .map_or(Ok(()), |why| Err(Failure::usage(refusal(why))))?;
         machine.adopt(begun).map_err(|why| Failure::machine(refusal(&why)))?;
-        folder.resume().map_err(unwritable)?;
+        let now = machine.conditions(tests, args.machine.limits());
+        if let Some([was, is]) = begun.conditions.as_ref().and_then(|then| then.difference(&now)) {
+            return Err(Failure::usage(refusal(&format!("it began on {was}, and this is {is}"))));
+        }
+        folder.resume(schedule.terms.clone()).map_err(unwritable)?;
         let _ = writeln!(io::stderr(), "Resuming the run of {}. Its finished tests are not run again.", begun.started);
     }
     for notice in machine.notices() {
@@ -170,7 +191,7 @@ fn execute(
         machine: &machine,
         folder: &folder,
         limits: args.machine.limits(),
-        requirements: &args.require,
+        requirements: &requirements,
         replay: replay(toolkit.as_ref()),
         schedule,
         save_outputs: args.save_outputs.as_deref(),
@@ -180,6 +201,11 @@ fn execute(
     let run = supervisor.run();
     progress.finish();
     finish.conclude_with(run.map_err(unwritable)?, &folder, args.json, |run| supervisor.leave_missing_replays(run))
+}
+
+/// A word of `--require`, which a run keeps as it was typed.
+fn requirement(word: &str) -> Result<String, String> {
+    word.parse::<Requirement>().map(|_| word.to_owned())
 }
 
 /// Such as `90s`, `30m` or `1h30m`. A bare number is seconds.

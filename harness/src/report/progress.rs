@@ -43,7 +43,8 @@ impl Told {
         if result.status != Status::Fail {
             return false;
         }
-        let mut keys = vec![Key::of(result)];
+        // Only the summary can know whether one engine is wrong, or all.
+        let mut keys = vec![Key::of(result).of_whole_library(result)];
         if result.kind == Some(Kind::NotRun) || could_not_start(result) && !self.working.contains(&result.device) {
             keys.push(Key::of_lost(&result.device));
         }

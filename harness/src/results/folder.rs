@@ -5,10 +5,10 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::Run;
 use super::contents::Contents;
 use super::journal::{self, Entry, Journal};
 pub(crate) use super::load::load;
+use super::{Run, Terms};
 
 pub(super) const JOURNAL: &str = "journal.jsonl";
 pub(crate) const RESULTS: &str = "results.json";
@@ -50,10 +50,10 @@ impl RunFolder {
     }
 
     /// Goes on with the run that was begun. Its reports go first, since a kill would leave them to pass for the outcome.
-    pub(crate) fn resume(&mut self) -> io::Result<()> {
+    pub(crate) fn resume(&mut self, terms: Terms) -> io::Result<()> {
         Contents::of(&self.path, true)?.reports.iter().try_for_each(fs::remove_file)?;
         self.journal.renew(&self.path.join(JOURNAL))?;
-        self.journal.append(&Entry::Resumed {})
+        self.journal.append(&Entry::Resumed { terms })
     }
 
     /// A new folder under `reports/`, which `reports/latest` then points to.
@@ -101,6 +101,12 @@ pub(crate) fn home(path: &Path) -> Option<PathBuf> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?;
     let folder = if path.ends_with(RESULTS) { path.parent()? } else { &path };
     folder.canonicalize().ok().filter(|folder| RunFolder::holds_a_run(folder))
+}
+
+/// One name for a run, however `load` was pointed to it: its folder if it has one, and without links.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    let file = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    home(&if file.ends_with(JOURNAL) { file.with_file_name(RESULTS) } else { file.clone() }).unwrap_or(file)
 }
 
 /// Has `write` make a file, which then appears at `path`. What is there already stays, and must have the same bytes.

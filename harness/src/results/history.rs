@@ -9,7 +9,7 @@ use super::{Kind, Run, Status};
 
 #[derive(Default)]
 pub(crate) struct History {
-    /// With its devices as last seen, and no results.
+    /// As it began, with its devices as last seen, and no results.
     pub run: Option<Run>,
     pub round: u64,
     /// How long the run had been going when that was last written.
@@ -62,13 +62,13 @@ impl History {
 
     pub(super) fn note(&mut self, entry: &Entry) {
         match entry {
-            Entry::Begin(run) => self.run = Some(run.clone()),
+            Entry::Begin(run) => self.run = Some(Run::clone(run)),
             Entry::Device(device) => {
                 let known = self.run.iter_mut().flat_map(|run| &mut run.devices).filter(|known| known.id == device.id);
                 known.for_each(|known| known.clone_from(device));
             }
             Entry::Started { id, device } => drop(self.running.insert(device.clone(), key(id, device))),
-            Entry::Result { result, .. } => {
+            Entry::Result { result, .. } | Entry::Seen { result, .. } => {
                 let end = match (result.status, result.kind) {
                     (_, Some(Kind::NotRun)) => End::NotRun,
                     (Status::Fail, _) => End::Failed,
@@ -88,7 +88,7 @@ impl History {
                 self.seconds = *seconds;
                 self.has_finished |= *complete && self.not_run.is_empty();
             }
-            Entry::Resumed {} => {
+            Entry::Resumed { .. } => {
                 self.running.drain().for_each(|(_, test)| self.tests.entry(test).or_default().deaths += 1);
                 self.tests.retain(|_, past| past.ended.is_none_or(|(_, end)| end != End::NotRun));
             }

@@ -11,13 +11,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::{Device, Effort, Kind, Run, TestResult};
+use super::{Device, Effort, Kind, Run, Status, Terms, TestResult};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Entry {
     /// The first line: a run with no results yet.
-    Begin(Run),
+    Begin(Box<Run>),
     /// Replaces what was known of the device with this id.
     Device(Device),
     /// Written before the work, so that a host that went down shows what it was running.
@@ -25,6 +25,8 @@ pub(crate) enum Entry {
     Started { id: String, device: String },
     /// `position` is the listed test's in the selection. It replaces the result of an earlier round.
     Result { position: usize, result: Box<TestResult> },
+    /// A failure as it stands before it is tried again. It is the test's result unless a `Result` follows.
+    Seen { position: usize, result: Box<TestResult> },
     /// The selection begins again with other seeds, `seconds` into the run. The first round is 0, and has no entry.
     Round { number: u64, seconds: f64 },
     /// A test that has a result from an earlier round did not fail in this one.
@@ -37,7 +39,10 @@ pub(crate) enum Entry {
         effort: Option<Effort>,
     },
     /// Another process goes on from here. Tests that were `not_run` get another chance.
-    Resumed {},
+    Resumed {
+        #[serde(default)]
+        terms: Terms,
+    },
 }
 
 impl Entry {
@@ -148,15 +153,17 @@ pub(super) fn replay(path: &Path) -> io::Result<(Run, bool)> {
     let mut results: HashMap<(String, String), (usize, usize, Box<TestResult>)> = HashMap::new();
     let (one_more, mut arrivals) = (|rounds: Option<u64>| Some(rounds.unwrap_or(1) + 1), 0);
     let mut note = |entry| match entry {
-        Entry::Begin(begun) => run = begun,
+        Entry::Begin(begun) => run = *begun,
         Entry::Device(device) => match run.devices.iter_mut().find(|known| known.id == device.id) {
             Some(known) => *known = device,
             None => run.devices.push(device),
         },
         Entry::Started { .. } => {}
-        Entry::Result { position, mut result } => {
+        Entry::Result { position, mut result } | Entry::Seen { position, mut result } => {
+            // A test that has failed runs in no later round, so what replaces a failure is of the same round.
+            let rounds = |it: &TestResult| if it.status == Status::Fail { it.rounds } else { one_more(it.rounds) };
             let (key, earlier) = ((result.id.clone(), result.place()), arrivals);
-            let earlier = results.get(&key).map_or((earlier, None), |(_, order, it)| (*order, one_more(it.rounds)));
+            let earlier = results.get(&key).map_or((earlier, None), |(_, order, it)| (*order, rounds(it)));
             (arrivals, result.rounds) = (arrivals + 1, earlier.1);
             results.insert(key, (position, earlier.0, result));
         }
@@ -167,8 +174,8 @@ pub(super) fn replay(path: &Path) -> io::Result<(Run, bool)> {
         Entry::End { complete, seconds, unmet, effort } => {
             (run.complete, run.seconds, run.unmet, run.effort) = (complete, seconds, unmet, effort);
         }
-        Entry::Resumed {} => {
-            (run.complete, was_resumed) = (false, true);
+        Entry::Resumed { terms } => {
+            (run.complete, run.terms, was_resumed) = (false, terms, true);
             results.retain(|_, (.., result)| result.kind != Some(Kind::NotRun));
         }
     };

@@ -2,6 +2,7 @@
 
 mod cause;
 pub(crate) mod compare;
+mod conditions;
 mod contents;
 mod effort;
 pub(crate) mod folder;
@@ -12,6 +13,7 @@ mod load;
 mod opening;
 mod shared;
 mod shortcomings;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -23,11 +25,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::cause::Cause;
+pub(crate) use self::conditions::Conditions;
 pub(crate) use self::effort::Effort;
 pub(crate) use self::kind::{Check, Kind, Status};
 use self::shared::Shared;
 pub(crate) use self::shortcomings::{Lack, cuda_of_driver, pip_package};
-pub(crate) use self::variables::steering_variables;
+pub(crate) use self::terms::{Baseline, Terms, Verdict};
+pub(crate) use self::variables::{deciding_variables, steering_variables};
 
 /// The version of `results.json` and of the journal. Fields may be added within a version.
 pub(crate) const SCHEMA: u32 = 1;
@@ -59,6 +63,12 @@ pub(crate) struct Run {
     /// A fingerprint of all that decides the selected tests, before they were split into shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<String>,
+    /// A resume goes on with these, apart from those that it is given anew.
+    #[serde(default, skip_serializing_if = "Terms::is_empty")]
+    pub terms: Terms,
+    /// As they were when it began. A merged run has them in its parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
     /// With `--duration`: how many times the selection was begun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rounds: Option<u64>,
@@ -73,6 +83,9 @@ pub(crate) struct Run {
     pub effort: Option<Effort>,
     pub devices: Vec<Device>,
     pub results: Vec<TestResult>,
+    /// A run that was killed has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
 }
 
 fn first_data_version() -> u32 {
@@ -98,6 +111,8 @@ pub(crate) struct Part {
     /// The names of the libraries that it loaded. Its devices may have more, from other parts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub libraries: Option<BTreeSet<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -166,6 +181,12 @@ pub(crate) struct TestResult {
     pub peer: Option<String>,
     pub algorithm: String,
     pub launch: String,
+    /// Such as `conv`. In a case with `steps`, that of the step at fault, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    /// The case's own kernel. In a case with `steps`, that of the step at fault, or else the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<Box<Kernel>>,
     /// The libraries that the test is about.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub libraries: BTreeSet<String>,
@@ -243,6 +264,14 @@ pub(crate) struct TestResult {
     /// The command that runs `repro`, from where the run was started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<String>,
+}
+
+/// A kernel that a case brings itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Kernel {
+    /// The absolute path of its file.
+    pub source: String,
+    pub entry: String,
 }
 
 /// The device's time for one launch, without copies, in milliseconds.

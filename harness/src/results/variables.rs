@@ -8,33 +8,50 @@ use std::env;
 
 use serde::{Deserialize, Deserializer};
 
-const STEERING: &[&str] = &[
+/// Those that change results, or which code runs.
+const DECIDING: &[&str] = &[
+    "CUBLASLT_HEURISTICS_LUT_FILE",
+    "CUBLAS_EMULATE_DOUBLE_PRECISION",
+    "CUBLAS_EMULATE_SINGLE_PRECISION",
+    "CUBLAS_EMULATION_STRATEGY",
+    "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT",
+    "CUBLAS_WORKSPACE_CONFIG",
+    "CUDA_DEVICE_MAX_CONNECTIONS",
+    "CUDA_DEVICE_MAX_COPY_CONNECTIONS",
+    "CUDA_DISABLE_JIT",
+    "CUDA_DISABLE_PTX_JIT",
+    "CUDA_FORCE_JIT",
+    "CUDA_FORCE_PRELOAD_LIBRARIES",
+    "CUDA_FORCE_PTX_JIT",
+    "CUDA_MANAGED_FORCE_DEVICE_ALLOC",
+    "CUDA_MODULE_DATA_LOADING",
+    "CUDA_MODULE_LOADING",
+    "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+    "CUDNN_CONV_WSCAP_DBG",
+    "CUDNN_ERRATA_JSON_FILE",
+    "CUDNN_FORWARD_COMPAT_DISABLE",
+    "CUDNN_LIB_CONFIG",
+    "NVIDIA_TF32_OVERRIDE",
+    "NVRTC_APPEND_FLAGS",
+];
+
+/// Those that may differ between the jobs of one run.
+const INCIDENTAL: &[&str] = &[
     // The driver.
     "CUDA_AUTO_BOOST",
     "CUDA_CACHE_DISABLE",
     "CUDA_CACHE_MAXSIZE",
     "CUDA_CACHE_PATH",
-    "CUDA_DEVICE_MAX_CONNECTIONS",
-    "CUDA_DEVICE_MAX_COPY_CONNECTIONS",
     "CUDA_DEVICE_ORDER",
     "CUDA_DEVICE_WAITS_ON_EXCEPTION",
-    "CUDA_DISABLE_JIT",
-    "CUDA_DISABLE_PTX_JIT",
     "CUDA_ENABLE_COREDUMP_ON_EXCEPTION",
-    "CUDA_FORCE_JIT",
-    "CUDA_FORCE_PRELOAD_LIBRARIES",
-    "CUDA_FORCE_PTX_JIT",
     "CUDA_GRAPHS_USE_NODE_PRIORITY",
     "CUDA_INJECTION64_PATH",
     "CUDA_LAUNCH_BLOCKING",
     "CUDA_LOG_FILE",
-    "CUDA_MANAGED_FORCE_DEVICE_ALLOC",
-    "CUDA_MODULE_DATA_LOADING",
-    "CUDA_MODULE_LOADING",
     "CUDA_SCALE_LAUNCH_QUEUES",
     "CUDA_VISIBLE_DEVICES",
     // MPS.
-    "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
     "CUDA_MPS_CLIENT_PRIORITY",
     "CUDA_MPS_ENABLE_PER_CTX_DEVICE_MULTIPROCESSOR_PARTITIONING",
     "CUDA_MPS_LOG_DIRECTORY",
@@ -42,32 +59,19 @@ const STEERING: &[&str] = &[
     "CUDA_MPS_PIPE_DIRECTORY",
     // cuBLAS and cuBLASLt.
     "CUBLASLT_HEURISTICS_CACHE_CAPACITY",
-    "CUBLASLT_HEURISTICS_LUT_FILE",
     "CUBLASLT_LOG_FILE",
     "CUBLASLT_LOG_LEVEL",
     "CUBLASLT_LOG_MASK",
     "CUBLAS_AUTOTUNING_CACHE_CAPACITY",
-    "CUBLAS_EMULATE_DOUBLE_PRECISION",
-    "CUBLAS_EMULATE_SINGLE_PRECISION",
-    "CUBLAS_EMULATION_STRATEGY",
-    "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT",
     "CUBLAS_LOGDEST_DBG",
     "CUBLAS_LOGINFO_DBG",
-    "CUBLAS_WORKSPACE_CONFIG",
     // cuDNN.
-    "CUDNN_CONV_WSCAP_DBG",
-    "CUDNN_ERRATA_JSON_FILE",
-    "CUDNN_FORWARD_COMPAT_DISABLE",
-    "CUDNN_LIB_CONFIG",
     "CUDNN_LOGDEST_DBG",
     "CUDNN_LOGERR_DBG",
     "CUDNN_LOGINFO_DBG",
     "CUDNN_LOGLEVEL_DBG",
     "CUDNN_LOGWARN_DBG",
-    // Both cuBLAS and cuDNN.
-    "NVIDIA_TF32_OVERRIDE",
     // NVRTC.
-    "NVRTC_APPEND_FLAGS",
     "NVRTC_DISABLE_CONCURRENT_NVVM",
     "NVRTC_DISABLE_PCH",
     "NVRTC_PCH_HEAP_SIZE",
@@ -84,14 +88,27 @@ const STEERING: &[&str] = &[
 
 /// Those that are set in this process, with their values.
 pub(crate) fn steering_variables() -> BTreeMap<String, String> {
+    values_of(&[DECIDING, INCIDENTAL].concat())
+}
+
+/// Those of them that change results, or which code runs.
+pub(crate) fn deciding_variables() -> BTreeMap<String, String> {
+    values_of(DECIDING)
+}
+
+fn is_steering(name: &str) -> bool {
+    DECIDING.contains(&name) || INCIDENTAL.contains(&name)
+}
+
+fn values_of(names: &[&str]) -> BTreeMap<String, String> {
     let with_value = |name: &&str| Some(((*name).to_owned(), env::var_os(name)?.to_string_lossy().into_owned()));
-    STEERING.iter().filter_map(with_value).collect()
+    names.iter().filter_map(with_value).collect()
 }
 
 /// Older runs recorded others too. They are dropped as a device is read, so no command can repeat them.
 pub(super) fn only_steering<'de, D: Deserializer<'de>>(recorded: D) -> Result<BTreeMap<String, String>, D::Error> {
     let mut variables = BTreeMap::<String, String>::deserialize(recorded)?;
-    variables.retain(|name, _| STEERING.contains(&name.as_str()));
+    variables.retain(|name, _| is_steering(name));
     Ok(variables)
 }
 
@@ -105,7 +122,7 @@ mod tests {
         let tunables = schema["definitions"]["env"]["properties"].as_object().unwrap();
         assert!(tunables.len() > 20);
         for name in tunables.keys() {
-            assert!(STEERING.contains(&name.as_str()), "{name}");
+            assert!(is_steering(name), "{name}");
         }
     }
 }

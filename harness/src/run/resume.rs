@@ -1,9 +1,13 @@
 //! Whether an unfinished run can go on with these tests on this machine.
 
+use std::collections::BTreeSet;
+
 use super::protocol::Stop;
-use super::{Device, Machine};
+use super::supervisor::tensor_bytes;
+use super::{Device, Limits, Machine, known_stop, skip};
+use crate::case::Test;
 use crate::notation::Version;
-use crate::results::{Kind, Run, Shard};
+use crate::results::{Conditions, Kind, Run, Shard, deciding_variables};
 
 /// Why the command line does not describe the run that was begun.
 pub(crate) fn other_selection(begun: &Run, selection: &str, shard: Option<Shard>) -> Option<&'static str> {
@@ -17,6 +21,25 @@ pub(crate) fn other_selection(begun: &Run, selection: &str, shard: Option<Shard>
 }
 
 impl Machine {
+    /// What a resume or another shard has to share with a run of these tests here.
+    pub(crate) fn conditions(&self, tests: &[Test], limits: Limits) -> Conditions {
+        let libraries: BTreeSet<_> = tests.iter().flat_map(Test::libraries).collect();
+        let is_usable = |library| self.devices.iter().any(|device| skip::unusable(library, device, self).is_none());
+        let wanted = |test: &Test, device: &Device| {
+            let tensors = if device.record.emulated { tensor_bytes(test) } else { 0 };
+            let bytes = u64::try_from(skip::host_bytes(test)).ok()?.max(tensors);
+            let runs_with = |host_memory| known_stop(test, device, self, Limits { host_memory, ..limits }).is_none();
+            (bytes > limits.host_memory && !runs_with(limits.host_memory) && runs_with(bytes)).then_some(bytes)
+        };
+        let each = tests.iter().flat_map(|test| self.devices.iter().filter_map(|device| wanted(test, device)));
+        Conditions {
+            variables: deciding_variables(),
+            usable: libraries.into_iter().map(|library| (library.name().to_owned(), is_usable(library))).collect(),
+            host_memory: limits.host_memory,
+            host_memory_wanted: each.min(),
+        }
+    }
+
     /// Takes on the devices of the run that was begun, under their old names. One that has gone stays, as lost.
     pub(crate) fn adopt(&mut self, begun: &Run) -> Result<(), String> {
         let mut present = std::mem::take(&mut self.devices);

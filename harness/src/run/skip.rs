@@ -106,9 +106,14 @@ pub(super) fn unusable(library: Library, device: &Device, machine: &Machine) -> 
     }
 }
 
+/// The host memory that it takes to check the test.
+pub(super) fn host_bytes(test: &Test) -> u128 {
+    test.steps.iter().map(|step| step.problem.host_bytes()).sum::<u128>() * test.launch.streams() as u128
+}
+
 fn too_big(test: &Test, device: &Device, limits: Limits) -> Option<Stop> {
     let (work, most_emulated) = (test.multiply_adds(), most_emulated_multiply_adds(test));
-    let on_host = test.steps.iter().map(|step| step.problem.host_bytes()).sum::<u128>() * test.launch.streams() as u128;
+    let on_host = host_bytes(test);
     let message = if tensor_bytes(test) > device.record.memory {
         // The lane adds the figures, since only it knows what is free.
         return Some(Stop { shortage: Some(Box::default()), ..Stop::skip(Kind::TooBig, "too big for the GPU") });

@@ -80,7 +80,8 @@ fn a_word_that_nothing_could_be_compared_for_proves_nothing() {
     let why = |word| format!("error: nothing could be compared for --fail-on {word}: ");
     compare(&sandbox, &new, "--fail-on bits,engine,knobs,unsupported").exits(0);
     compare(&sandbox, &new, "--fail-on bits,slower").exits(3).says(&why("slower"));
-    sandbox.harness("merge old --baseline old --fail-on slower --report-dir merged").exits(3).says(&why("slower"));
+    sandbox.run("--report-dir new").exits(0);
+    sandbox.harness("merge new --baseline old --fail-on slower --report-dir merged").exits(3).says(&why("slower"));
     sandbox.run("--baseline old --fail-on bits").exits(0);
     let run = sandbox.run("--baseline old --fail-on bits --seed 5 --json").exits(3).says(&why("bits"));
     assert!(run.read("junit.xml").contains("--fail-on bits") && run.read("index.html").contains("✗ Not proven"));

@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::repository;
 
 /// From the top down. A module may import those of later layers.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["lib", "main", "cli", "fuzzing"],
     &["commands"],
     &["inspect", "toolkit"],

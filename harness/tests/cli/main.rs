@@ -46,5 +46,6 @@ mod softmax;
 #[path = "../support/mod.rs"]
 mod support;
 mod survival;
+mod terms;
 mod toolkit;
 mod wrong_call;

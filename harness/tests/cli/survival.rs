@@ -172,3 +172,26 @@ fn a_grave_event_fails_a_test_whose_output_was_right_and_a_harmless_one_does_not
         assert!(run.results()[0]["events"].to_string().contains("ECC"));
     }
 }
+
+#[test]
+fn a_failure_outlasts_a_kill_while_it_is_tried_again() {
+    for launch in ["sync", "async"] {
+        let sandbox = Sandbox::with_cases(&format!(
+            "cases: [{{name: a, op: matmul, m: 8, n: 8, k: 8, algorithm: cublas/default, launch: {launch}}}]"
+        ));
+        sandbox.plant(json!([{"fault": "wrong_element", "once": true}]));
+        let whole = resume(&sandbox, "sm_90", 1);
+        let result = &whole.results()[0];
+        assert_eq!((&result["reproduced"], result.get("rounds")), (&json!(false), None));
+
+        // The fault does not come back, so only the journal can tell of it.
+        let journal = whole.read("journal.jsonl");
+        let seen = journal.find("{\"seen\"").unwrap();
+        let end_of_seen = seen + journal[seen..].find('\n').unwrap();
+        assert!(journal[end_of_seen..].contains("{\"started\""), "{journal}");
+        for (kept, code) in [(&journal[..=end_of_seen], 1), (&journal[..seen], 0)] {
+            sandbox.write("out/journal.jsonl", kept);
+            resume(&sandbox, "sm_90", code);
+        }
+    }
+}

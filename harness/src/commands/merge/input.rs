@@ -81,6 +81,12 @@ impl Input {
         Self { path, run }
     }
 
+    /// What its baseline held against it.
+    pub(super) fn objections(&self) -> impl Iterator<Item = String> {
+        let all = self.run.verdict.iter().flat_map(|verdict| &verdict.objections);
+        all.map(|it| format!("the run in {}: {it}; give the merge a --baseline to judge it anew", self.path.display()))
+    }
+
     /// The folder with its replays and logs.
     pub(super) fn home(&self) -> PathBuf {
         let path = folder::home(&self.path).or(self.path.canonicalize().ok()).unwrap_or_else(|| self.path.clone());

@@ -20,11 +20,14 @@ use self::duplicates::Origin;
 use self::input::Input;
 pub(crate) use self::input::find_runs;
 pub(crate) use self::require::FleetRequirement;
-use crate::results::{Part, Run, SCHEMA};
+use crate::results::{Part, Run, SCHEMA, Terms};
 
 /// Copies the runs' replays and logs into `folder`. Whatever is missing or unreadable stands in `unmet`.
-pub(crate) fn merge(paths: &[PathBuf], folder: &Path) -> Run {
-    combine(input::load_all(paths), folder)
+/// Beside the run it gives what their baselines held against them, which counts unless the merge has a baseline too.
+pub(crate) fn merge(paths: &[PathBuf], folder: &Path) -> (Run, Vec<String>) {
+    let inputs = input::load_all(paths);
+    let objections = inputs.iter().flat_map(Input::objections).collect();
+    (combine(inputs, folder), objections)
 }
 
 /// Adds those that the run does not have yet.
@@ -92,6 +95,7 @@ fn header(inputs: &[Input]) -> Run {
         started: first.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         seconds: runs().map(end).fold(0.0, f64::max),
         selection: common(runs().map(|run| run.selection.clone())).flatten(),
+        terms: Terms { baseline: common(runs().map(|run| run.terms.baseline.clone())).flatten(), ..Terms::default() },
         rounds: runs().filter_map(|run| run.rounds).max(),
         ..Run::default()
     }
@@ -120,6 +124,7 @@ impl Part {
             data_version: run.data_version,
             devices: run.devices.iter().map(|device| device.id.clone()).collect(),
             libraries: Some(run.devices.iter().flat_map(|it| &it.libraries).map(|it| it.name.clone()).collect()),
+            conditions: run.conditions.clone(),
         }
     }
 }

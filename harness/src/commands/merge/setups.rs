@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::notation::Version;
-use crate::results::{Device, Part};
+use crate::results::{Conditions, Device, Part};
 
 /// Builds are left out, since hosts with other processors have other builds of one release.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +13,7 @@ pub(super) struct Setup<'a> {
     data_version: u32,
     /// By name. A process can hold two major versions of one library.
     libraries: BTreeMap<&'a str, BTreeSet<Release<'a>>>,
+    conditions: Option<&'a Conditions>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +23,7 @@ struct Release<'a> {
 }
 
 impl<'a> Setup<'a> {
-    pub(super) fn of(part: &Part, device: &'a Device) -> Self {
+    pub(super) fn of(part: &'a Part, device: &'a Device) -> Self {
         let mut libraries: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for library in &device.libraries {
             if part.libraries.as_ref().is_none_or(|loaded| loaded.contains(&library.name)) {
@@ -31,7 +32,8 @@ impl<'a> Setup<'a> {
             }
         }
         let kernel_driver = device.kernel_driver.as_deref();
-        Self { driver: &device.driver, kernel_driver, data_version: part.data_version, libraries }
+        let conditions = part.conditions.as_ref();
+        Self { driver: &device.driver, kernel_driver, data_version: part.data_version, libraries, conditions }
     }
 
     /// The first thing that differs, as this one has it and as the other does. A shard loads only the libraries that
@@ -46,6 +48,9 @@ impl<'a> Setup<'a> {
         }
         if self.data_version != other.data_version {
             return Some(both.map(|it| format!("version {} of the generated data", it.data_version)));
+        }
+        if let Some(difference) = self.conditions.zip(other.conditions).and_then(|(a, b)| a.difference(b)) {
+            return Some(difference);
         }
         self.libraries.iter().find_map(|(name, ours)| {
             let theirs = other.libraries.get(name)?;

@@ -1,8 +1,8 @@
-//! Which failures are the fault of one GPU, and not of the code that ran on it.
+//! Which failures are the fault of one GPU or of a whole library, and not of the engine that ran.
 
 use std::collections::{HashMap, HashSet};
 
-use super::key::Key;
+use super::key::{Key, library};
 use super::passes::Passes;
 use crate::report::group;
 use crate::results::{Kind, Run, Status, TestResult};
@@ -27,7 +27,23 @@ pub(super) fn keys<'a>(run: &'a Run, passes: &Passes<'a>) -> Vec<Key<'a>> {
         });
     }
     blame_lone_devices(&failures, &mut keys, passes);
+    blame_whole_libraries(&failures, &mut keys, passes);
     keys
+}
+
+/// Joins the failures on problems that no algorithm of their library passes. An engine that also fails where another
+/// passes stays a fault of its own.
+fn blame_whole_libraries<'a>(failures: &[&'a TestResult], keys: &mut [Key<'a>], passes: &Passes<'a>) {
+    let is_alone = |failure: &'a TestResult| {
+        passes.here(failure).iter().any(|pass| pass.launch == failure.launch && library(pass) == library(failure))
+    };
+    let lone_engines: HashSet<Key> =
+        failures.iter().zip(&*keys).filter(|(failure, _)| is_alone(failure)).map(|(_, key)| *key).collect();
+    for (failure, key) in failures.iter().zip(keys) {
+        if key.device.is_none() && !lone_engines.contains(key) {
+            *key = key.of_whole_library(failure);
+        }
+    }
 }
 
 /// Whether a worker got as far as to choose what to run.

@@ -11,8 +11,9 @@ const OWN_CODE: [&str; 2] = ["custom", "python"];
 pub(in crate::report) struct Key<'a> {
     /// The `Kind` as a number. A GPU that is lost has none, since it fails tests in several ways.
     kind: Option<u8>,
-    /// The case, or the suite where its cases run the same code.
+    /// The case, the file of its own kernel, or the suite where its cases run the same code.
     origin: &'a str,
+    operation: &'a str,
     step: Option<usize>,
     /// The algorithm without its way to choose an engine, such as `cudnn`.
     family: &'a str,
@@ -37,15 +38,21 @@ impl<'a> Key<'a> {
             }
             _ => Self {
                 kind,
-                origin: if depends_on_its_case(result) { case(result) } else { before('/', &result.id) },
+                origin: origin(result),
+                operation: result.operation.as_deref().unwrap_or_default(),
                 step: result.step,
                 family: before('/', &result.algorithm),
-                engine: method_at_fault(result).map_or("", |method| before('<', &method.engine)),
+                engine: before('<', engine(result).unwrap_or_default()),
                 tensor: tensor(result).unwrap_or_default(),
                 status: result.error_status().unwrap_or_default(),
                 device: None,
             },
         }
+    }
+
+    /// The same for every API and engine of the library that `result` tests, if it tests one.
+    pub(in crate::report) fn of_whole_library(self, result: &'a TestResult) -> Self {
+        library(result).filter(|_| !self.family.is_empty()).map_or(self, |family| Self { family, engine: "", ..self })
     }
 
     /// Of all that fails because this GPU cannot be used.
@@ -72,10 +79,31 @@ fn tensor(result: &TestResult) -> Option<&str> {
     wrong.or_else(|| result.cause.as_ref()?.tensor.as_deref())
 }
 
-/// Whether the case has its own code or steps, or failed by what it expects itself.
+/// The one library that computes the result. NVRTC only compiles.
+pub(super) fn library(result: &TestResult) -> Option<&str> {
+    let only = result.libraries.first().filter(|_| result.libraries.len() == 1)?;
+    (only != "nvrtc").then_some(only)
+}
+
+/// A case's own kernel has its name even if it never compiled.
+fn engine(result: &TestResult) -> Option<&str> {
+    let entry = result.kernel.as_ref().map(|kernel| kernel.entry.as_str());
+    entry.or_else(|| Some(&method_at_fault(result)?.engine))
+}
+
+fn origin(result: &TestResult) -> &str {
+    match &result.kernel {
+        _ if depends_on_its_case(result) => case(result),
+        Some(kernel) => &kernel.source,
+        None if OWN_CODE.contains(&result.algorithm.as_str()) => case(result),
+        None => before('/', &result.id),
+    }
+}
+
+/// Whether the case has its own steps, or failed by what it expects itself.
 fn depends_on_its_case(result: &TestResult) -> bool {
     let misses_its_own_values = result.kind == Some(Kind::Mismatch) && result.mismatch.is_none();
-    result.algorithm.split('+').any(|algorithm| OWN_CODE.contains(&algorithm))
+    result.algorithm.contains('+')
         || result.step.is_some()
         || !result.steps.is_empty()
         || result.kind == Some(Kind::UnexpectedPass)

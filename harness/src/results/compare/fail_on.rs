@@ -2,6 +2,8 @@
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::Criterion;
 
@@ -40,7 +42,7 @@ impl Word {
 }
 
 /// The defaults as the user's words leave them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct FailOn {
     /// All that hold.
     pub criteria: Vec<Criterion>,

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::Entry;
-use crate::results::{Run, SCHEMA};
+use crate::results::SCHEMA;
 
 /// How every journal starts.
 pub(super) const START: &[u8] = br#"{"begin""#;
@@ -30,8 +30,8 @@ pub(super) fn each(path: &Path, mut visit: impl FnMut(Entry, &[u8]) -> io::Resul
     }
     while (&mut file).take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         match serde_json::from_slice(&line) {
-            Ok(Entry::Begin(Run { schema, .. })) if schema > SCHEMA => {
-                return invalid(format!("it has version {schema}, and this harness reads {SCHEMA}"));
+            Ok(Entry::Begin(run)) if run.schema > SCHEMA => {
+                return invalid(format!("it has version {}, and this harness reads {SCHEMA}", run.schema));
             }
             Ok(entry) => visit(entry, &line)?,
             Err(_) if length > 0 && file.fill_buf()?.is_empty() => break,

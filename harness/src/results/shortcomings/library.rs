@@ -1,4 +1,4 @@
-//! The libraries that a physical GPU could not test, what to install, and how to leave their tests out.
+//! The libraries that a device could not test, what to install, and how to leave their tests out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,13 +43,12 @@ impl Device {
     }
 }
 
-/// One sentence for each library. An emulated device is not there to test NVIDIA's libraries, so it has none.
+/// One sentence for each library. An emulated device is not there to test NVIDIA's libraries, so on it only
+/// a case's own kernel counts, for which NVRTC needs no GPU.
 pub(super) fn untested(device: &Device, results: &[&TestResult]) -> Vec<String> {
-    if device.emulated {
-        return Vec::new();
-    }
+    let counts = |it: &TestResult| it.kind == Some(Kind::Unavailable) && (!device.emulated || it.kernel.is_some());
     let mut groups: BTreeMap<Option<Lack>, Vec<&TestResult>> = BTreeMap::new();
-    for result in results.iter().filter(|result| result.kind == Some(Kind::Unavailable)) {
+    for result in results.iter().filter(|result| counts(result)) {
         groups
             .entry(result.lacks.as_deref().cloned().or_else(|| suspect(result, device, results)))
             .or_default()

@@ -34,7 +34,7 @@ use super::{Device, Limits, Machine, Requirement};
 use crate::case::{self, Test};
 use crate::results::folder::RunFolder;
 use crate::results::journal::Entry;
-use crate::results::{Effort, Run, SCHEMA, Shard, TestResult};
+use crate::results::{Effort, Run, SCHEMA, Shard, Terms, TestResult};
 
 pub(crate) struct Supervisor<'a> {
     pub tests: &'a [Test],
@@ -57,8 +57,8 @@ pub(crate) struct Schedule {
     pub seed: u64,
     pub shard: Option<Shard>,
     pub selection: Option<String>,
-    /// The tests are repeated with new seeds until the run has taken this long.
-    pub duration: Duration,
+    /// The tests are repeated with new seeds until the run has taken the `duration` of these.
+    pub terms: Terms,
     /// The most bytes of references to keep on disk.
     pub cache: u64,
 }
@@ -105,13 +105,13 @@ impl Supervisor<'_> {
         let is_new = journal.history().run.is_none();
         let earlier = journal.history().seconds;
         if is_new {
-            journal.append(&Entry::Begin(self.header(devices)))?;
+            journal.append(&Entry::Begin(Box::new(self.header(devices))))?;
         }
         // Before any test runs, since its files may be edited meanwhile.
         let fingerprints = self.fingerprints();
         let seconds = || earlier + start.elapsed().as_secs_f64();
-        let duration = if journal.history().has_finished { Duration::ZERO } else { self.schedule.duration };
-        let left = duration.saturating_sub(Duration::try_from_secs_f64(earlier).unwrap_or_default());
+        let duration = if journal.history().has_finished { 0.0 } else { self.schedule.terms.duration.unwrap_or(0.0) };
+        let left = Duration::try_from_secs_f64((duration - earlier).min(u32::MAX.into())).unwrap_or_default();
         let (watch, effort) = (Watch::start(self.machine, devices), Mutex::default());
 
         let mut round = journal.history().round;
@@ -158,6 +158,8 @@ impl Supervisor<'_> {
             seed: self.schedule.seed,
             shard: self.schedule.shard,
             selection: self.schedule.selection.clone(),
+            terms: self.schedule.terms.clone(),
+            conditions: Some(self.machine.conditions(self.tests, self.limits)),
             harness: env!("CARGO_PKG_VERSION").to_owned(),
             data_version: oracle::DATA_VERSION,
             started: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),

@@ -7,9 +7,9 @@ use oracle::Verdict;
 use super::attempt::Attempt;
 use super::blame;
 use super::judge::Judged;
-use crate::case::{Expect, Launch, Test};
+use crate::case::{Expect, Launch, Step, Test};
 use crate::provider::Choice;
-use crate::results::{Candidate, Cause, Check, Kind, Method, Mismatch, Status, TestResult, Timing};
+use crate::results::{Candidate, Cause, Check, Kernel, Kind, Method, Mismatch, Status, TestResult, Timing};
 use crate::run::protocol::{Completion, Stop};
 use crate::run::skip::expected_support;
 
@@ -171,12 +171,15 @@ impl Outcome {
         let step = stop.or(self.expected.first()).and_then(|stop| stop.step);
         let expected = self.expected.iter().map(|stop| format!("as expected: {}", stop.message));
         let ordering = self.ordering_untested.as_ref().map(|why| format!("ordering was not tested: {why}"));
+        let at_fault = if is_sequence { step.and_then(|step| test.steps.get(step)) } else { test.steps.first() };
         TestResult {
             id: test.id(),
             case: test.case.name.clone(),
             device: device.to_owned(),
             algorithm: test.algorithm(),
             launch: test.launch.name().to_owned(),
+            operation: at_fault.map(|step| step.problem.operation_name().to_owned()),
+            kernel: at_fault.map_or_else(|| test.steps.iter().find_map(own_kernel), own_kernel).map(Box::new),
             libraries: test.libraries().map(|library| library.name().to_owned()).collect(),
             status: stop.map_or(Status::Pass, |stop| stop.status),
             kind: stop.map(|stop| stop.kind),
@@ -210,6 +213,11 @@ impl Outcome {
             ..TestResult::default()
         }
     }
+}
+
+fn own_kernel(step: &Step) -> Option<Kernel> {
+    let kernel = step.config.get::<crate::provider::custom::CustomKernel>()?;
+    Some(Kernel { source: kernel.sources.file.path.display().to_string(), entry: kernel.launch().entry.clone() })
 }
 
 fn stop_of(step: &Judged, completed: bool) -> Option<Stop> {

@@ -15,7 +15,7 @@ pub(super) fn hold_to_manual(stop: Stop, test: &Test, planned: usize, device: &D
     };
     let Some(library) = step.algorithm.family.library() else { return stop };
     let Some(Ok(version)) = machine.versions.get(&library) else { return stop };
-    if !step.provider().is_promised(Platform::new(device.arch, version, step.workspace_limit)) {
+    if !step.provider().is_promised(Platform::new(device.arch, version, step.request().workspace_limit as u64)) {
         return stop;
     }
     let message =

@@ -102,3 +102,39 @@ cases: [{name: a, input: [1, 2, 4, 4]}, {name: b, input: [1, 2, 5, 5]}]",
     assert_eq!(told(&run), [1, 1]);
     run.says("fails only in pairs with gpu2, and passes on gpu0 with peer gpu1");
 }
+
+#[test]
+fn one_kernel_is_one_fault_however_many_cases_use_it() {
+    for extra in [WRONG, UNLOADABLE] {
+        let sandbox = suite(extra, extra);
+        let cases = std::fs::read_to_string(sandbox.path("suite/file.yaml")).unwrap();
+        sandbox.write("suite/file.yaml", cases.replace("second.ptx", "first.ptx"));
+        assert_eq!(told(&sandbox.run("").exits(1)), [1, 1]);
+    }
+}
+
+#[test]
+fn a_library_that_is_wrong_in_every_engine_is_one_fault_and_two_wrong_engines_are_two() {
+    let sandbox = Sandbox::with_cases(
+        "cases: [{name: a, op: conv, input: [1, 8, 6, 6], filter: [8, 8, 3, 3], launch: sync,
+                  algorithm: [cudnn/all, cudnn-legacy/heuristic]}]",
+    );
+    sandbox.plant(json!([{"fault": "wrong_element"}]));
+    assert_eq!(told(&sandbox.run("--toolkit doubles").exits(1)), [1, 1]);
+    sandbox.plant(json!([{"fault": "wrong_element", "engine": 0}, {"fault": "wrong_element", "engine": 2}]));
+    assert_eq!(told(&sandbox.run("--toolkit doubles").exits(1))[1], 2);
+}
+
+#[test]
+fn faults_of_two_operations_stay_apart() {
+    let sandbox = Sandbox::with_cases(
+        "defaults: {algorithm: cudnn-legacy/heuristic, launch: sync}
+cases: [{name: a, op: softmax, input: [4, 8]}, {name: b, op: softmax, input: [4, 9]},
+        {name: c, op: pool, input: [1, 8, 6, 6], window: 2}]",
+    );
+    let wrong = |operation| json!({"fault": "wrong_element", "operation": operation});
+    for (faults, count) in [(json!([wrong("softmax")]), 1), (json!([wrong("softmax"), wrong("pooling")]), 2)] {
+        sandbox.plant(faults);
+        assert_eq!(told(&sandbox.run("--toolkit doubles").exits(1)), [count; 2]);
+    }
+}

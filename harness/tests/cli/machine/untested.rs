@@ -148,3 +148,18 @@ fn no_driver_is_exit_3_where_a_gpu_was_plainly_wanted() {
         run("suite", Some(("NVIDIA_VISIBLE_DEVICES", value))).exits(0);
     }
 }
+
+#[test]
+fn a_kernel_of_the_users_that_nothing_could_compile_is_exit_3_on_an_emulated_device_too() {
+    let sandbox = Sandbox::with_cases(&format!(
+        "cases: [{{name: own, {MATMUL}, algorithm: [kernel/direct, custom],
+                   kernel: {{source: own.cu, entry: own, grid: 1, block: 1, args: [a, b, d]}}}},
+                 {{name: ours, {MATMUL}, algorithm: kernel/direct, image: cubin}}]"
+    ));
+    sandbox.write("suite/own.cu", "syntax error");
+    // This toolkit has no NVRTC.
+    sandbox.plant(json!([]));
+    let run = sandbox.run("--toolkit doubles").exits(3).says("`pip install nvidia-cuda-nvrtc");
+    let rest = sandbox.run(&format!("--toolkit doubles {}", advised_skips(&run))).exits(0);
+    assert!(rest.ends().contains(&"skip:unavailable".to_owned()));
+}

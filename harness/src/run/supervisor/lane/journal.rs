@@ -28,23 +28,39 @@ impl Lane<'_> {
         reproduced: Option<bool>,
     ) -> io::Result<()> {
         let supervisor = self.shared.supervisor;
-        // Such a test gets no result, so that `--resume` runs it again.
-        if (outcome.failure() == Some(Kind::NotRun) || self.is_due_to_host(test, &outcome)) && self.gives_up() {
+        if self.is_left_to_a_resume(test, &outcome) {
             return Ok(());
         }
         if outcome.failure().is_none() && outcome.events.is_empty() && self.past(test).has_result() {
             return supervisor.folder.journal.append(&Entry::Repeated { id: test.id(), device: self.place.clone() });
         }
+        let result = TestResult { reproduced, ..self.result(position, test, outcome)? };
+        (supervisor.on_result)(&result);
+        supervisor.folder.journal.append(&Entry::Result { position, result: Box::new(result) })
+    }
+
+    /// Journals a failure before more is run to explain it. It may never come back, so no kill must lose it.
+    pub(super) fn record_seen(&mut self, position: usize, test: &Test, outcome: &Outcome) -> io::Result<()> {
+        if outcome.failure().is_none() || self.is_left_to_a_resume(test, outcome) {
+            return Ok(());
+        }
+        let result = Box::new(self.result(position, test, outcome.clone())?);
+        self.shared.supervisor.folder.journal.append(&Entry::Seen { position, result })
+    }
+
+    /// Such a test gets no result, so that `--resume` runs it again.
+    fn is_left_to_a_resume(&mut self, test: &Test, outcome: &Outcome) -> bool {
+        (outcome.failure() == Some(Kind::NotRun) || self.is_due_to_host(test, outcome)) && self.gives_up()
+    }
+
+    /// Also leaves the replay of a failure, and journals what is new about the device.
+    fn result(&mut self, position: usize, test: &Test, outcome: Outcome) -> io::Result<TestResult> {
+        let supervisor = self.shared.supervisor;
         let listed = &self.shared.tests[position];
         let listed_as = (listed.is_all() && !test.is_all()).then(|| listed.id());
         let peer = self.peer.map(|peer| peer.record.id.clone());
-        let mut result = TestResult {
-            listed_as,
-            peer,
-            reproduced,
-            cold: test.case.cold,
-            ..outcome.into_result(test, &self.device.record.id)
-        };
+        let mut result =
+            TestResult { listed_as, peer, cold: test.case.cold, ..outcome.into_result(test, &self.device.record.id) };
         if result.kind == Some(Kind::Unavailable) {
             result.lacks = supervisor.machine.lack(test, self.device).map(|(lack, _)| Box::new(lack));
         }
@@ -55,8 +71,7 @@ impl Lane<'_> {
             self.journalled = self.seat.record.clone();
             supervisor.folder.journal.append(&Entry::Device(self.journalled.clone()))?;
         }
-        (supervisor.on_result)(&result);
-        supervisor.folder.journal.append(&Entry::Result { position, result: Box::new(result) })
+        Ok(result)
     }
 
     /// No shortage gives wrong values, but it can cause any other failure, or keep a worker from loading a library.

@@ -71,6 +71,11 @@ impl Lane<'_> {
 
     pub(super) fn conclude(&mut self, position: usize, test: &Test, mut outcome: Outcome) -> io::Result<()> {
         let was_short = outcome.failure() == Some(Kind::OutOfMemory);
+        // Wrong values are a failure however the twin in `sync` ends.
+        let has_wrong_values = outcome.failure().is_some_and(Kind::is_about_values);
+        if has_wrong_values && test.launch != Launch::Sync && self.memory(test).in_sync.is_none() {
+            self.record_seen(position, test, &outcome)?;
+        }
         outcome = self.interpret(test, outcome, true);
         // What earlier tests left in the worker may have been in the way, so only a fresh one can show a test too big.
         let seems_too_big = was_short && outcome.stop.as_ref().is_some_and(|stop| stop.kind == Kind::TooBig);
@@ -78,6 +83,7 @@ impl Lane<'_> {
         if (seems_too_big || outcome.failure().is_some_and(|kind| kind != Kind::NotRun))
             && !self.shared.is_interrupted()
         {
+            self.record_seen(position, test, &outcome)?;
             self.journal_start(test)?;
             self.seat.vacate();
             let again = self.attempt_and_wait(test);
