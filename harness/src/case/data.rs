@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oracle::{DataKind, Source};
+use oracle::{DataKind, Input, Source};
 
 use super::Reader;
 use super::keys::nested::{FILL, NORMAL, TENSOR};
@@ -26,6 +26,8 @@ pub(super) struct TensorData {
     /// Whether the case sets these. What they default to is up to the operation.
     pub has_dtype: bool,
     pub has_strides: bool,
+    /// The case's `constant`, if it has that key.
+    pub constant: Option<bool>,
 }
 
 impl TensorData {
@@ -43,6 +45,16 @@ impl TensorData {
             ([_, second, ..], _) => errors.add(&second.at, "give only one of `fill`, `values` and `file`"),
             _ => {}
         }
+        let constant = key("constant").and_then(|node| {
+            let is_constant = node.boolean(errors)?;
+            if is_constant && given.is_empty() {
+                return errors.fail(
+                    &node.at,
+                    format!("`constant` keeps given values; give `{name}` a `fill`, `values` or `file`"),
+                );
+            }
+            Some(is_constant)
+        });
         let file = key("file").and_then(|node| array(reader, node, tensor));
         let sources = [
             key("fill").and_then(|node| fill(node, scope, errors)),
@@ -57,7 +69,15 @@ impl TensorData {
             expected: key("expected").and_then(|node| array(reader, node, tensor)),
             has_dtype: key("dtype").is_some(),
             has_strides: key("strides").is_some(),
+            constant,
         }
+    }
+
+    /// A kernel that is written for one scale, or has none, must not be handed another.
+    pub(super) fn input(&self, tensor: &Tensor) -> Input {
+        let is_scale = tensor.name == "scale" || tensor.name.starts_with("scale_");
+        let constant = self.constant.unwrap_or(is_scale && self.is_given());
+        Input { name: tensor.name, dtype: tensor.layout.dtype, source: self.source.clone(), constant }
     }
 
     pub(super) fn is_given(&self) -> bool {

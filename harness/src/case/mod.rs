@@ -30,7 +30,7 @@ mod tests;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use oracle::{Check, DType, DataKind, DataSet, Input, Oracle, Precision, Reference, Source};
+use oracle::{Check, DType, DataKind, DataSet, Input, Oracle, Precision, Reference};
 
 pub(crate) use self::check::Streaming;
 use self::data::TensorData;
@@ -145,8 +145,8 @@ impl Test {
     /// The same test on other data.
     pub(crate) fn with_seed(&self, seed: u64) -> Self {
         let step = |step: &Step| {
-            let sources = step.problem.data.iter().map(|data| data.source.clone());
-            let oracle = oracle_of(&*step.problem.operation, sources, seed);
+            let operation = &*step.problem.operation;
+            let oracle = operation.oracle(inputs_of(operation, &step.problem.data), seed);
             Step { problem: Arc::new(step.problem.with_oracle(oracle)), ..step.clone() }
         };
         let case = Arc::new(Settings { seed, ..Settings::clone(&self.case) });
@@ -235,8 +235,11 @@ impl Problem {
         if self.data.iter().all(|data| data.file.is_none()) {
             return self.identity;
         }
-        let source = |data: &TensorData| if data.file.is_some() { data::UNREAD } else { data.source.clone() };
-        oracle_of(&*self.operation, self.data.iter().map(source), seed).identity()
+        let mut inputs = inputs_of(&*self.operation, &self.data);
+        for (input, _) in inputs.iter_mut().zip(self.data.iter()).filter(|(_, data)| data.file.is_some()) {
+            input.source = data::UNREAD;
+        }
+        self.operation.oracle(inputs, seed).identity()
     }
 
     /// What in the case's data makes a kernel assert.
@@ -276,9 +279,8 @@ impl Problem {
     }
 }
 
-fn oracle_of(operation: &dyn Operation, sources: impl Iterator<Item = Source>, seed: u64) -> Arc<dyn Oracle> {
-    let input = |(it, source): (&Tensor, Source)| Input { name: it.name, dtype: it.layout.dtype, source };
-    operation.oracle(operation.inputs().iter().zip(sources).map(input).collect(), seed)
+fn inputs_of(operation: &dyn Operation, data: &[TensorData]) -> Vec<Input> {
+    operation.inputs().iter().zip(data).map(|(tensor, data)| data.input(tensor)).collect()
 }
 
 /// `a+b` from a, a, b, a.

@@ -145,7 +145,7 @@ impl<'a> StepReader<'a> {
         let spec = |name| layers.get("tensors").filter(|_| kind.tensors.contains(&name))?.get(name);
         let data: Vec<_> =
             roles.map(|(it, is_input)| TensorData::read(reader, spec(it.name), it, is_input, scope)).collect();
-        let oracle = super::oracle_of(&*operation, data.iter().map(|it| it.source.clone()), seed);
+        let oracle = operation.oracle(super::inputs_of(&*operation, &data), seed);
         let mut problem = Problem {
             kind,
             dtype,

@@ -150,7 +150,7 @@ fn each_mistake_is_one_error_that_names_its_cause() {
         ("algorithm: custom", "`kernel` is missing"),
         ("kernel: {source: k.cu}", "`algorithm: custom`"),
         ("target: sm_70", "`image: ptx`"),
-        ("image: ptx, target: volta", "not a target"),
+        ("image: ptx, target: volta", "not an architecture"),
         ("algorithm: cublas/default", "not an algorithm of conv"),
     ];
     for (keys, cause) in mistakes {

@@ -40,6 +40,11 @@ pub(crate) trait Config: Any + Send + Sync {
         true
     }
 
+    /// The keys by which the case could declare another precision class, each with that class.
+    fn alternatives(&self, _declared: &oracle::Precision) -> Vec<(String, oracle::Precision)> {
+        Vec::new()
+    }
+
     /// `None` if the operation has the provider, as it has for a library and for our own kernels.
     fn provider(&self) -> Option<Box<dyn Provider + '_>> {
         None

@@ -1,5 +1,6 @@
 //! A user's kernel as PTX, which needs no compiler. Those that do are tested in tests/nvidia.
 
+mod class;
 mod fingerprint;
 
 use crate::support::{Sandbox, text};

@@ -150,7 +150,8 @@ fn a_large_array_is_listed_unread_and_refused_by_a_run_that_has_no_room_for_it()
         let start = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
         let keys = format!("op: copy, input: [{size}], launch: sync, tensors: {{x: {{file: x.npy}}}}");
         let sandbox = Sandbox::with_cases(&case(&keys));
-        sparse(&sandbox, "suite/x.npy", &start, start.len() as u64 + 4 * size);
+        let ones = 1f32.to_le_bytes().repeat(100);
+        sparse(&sandbox, "suite/x.npy", &[&start[..], &ones].concat(), start.len() as u64 + 4 * size);
         sandbox
     };
     let large = with_array(1 << 28);

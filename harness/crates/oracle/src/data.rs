@@ -55,13 +55,16 @@ pub struct Input {
     pub name: &'static str,
     pub dtype: DType,
     pub source: Source,
+    /// Whether the given values hold on every kind of data.
+    pub constant: bool,
 }
 
 /// A hash of all that decides a problem's inputs and references. `key` stands for the operation and its outputs.
 pub(crate) fn identity(key: &str, inputs: &[Input], seed: u64) -> u128 {
     let mut hasher = Xxh3::new();
     hasher.update(format!("{key} {seed}").as_bytes());
-    for Input { dtype, source, .. } in inputs {
+    for Input { dtype, source, constant, .. } in inputs {
+        hasher.update(if *constant { b" constant" } else { b"" });
         if let Source::Values(values) = source {
             hasher.update(format!(" {dtype} {} values", values.len()).as_bytes());
             values.chunks(1 << 12).for_each(|piece| hasher.update(&dtype.encode(piece)));

@@ -35,4 +35,4 @@ pub use traits::{ByChecksum, Judge, Oracle, Reference};
 pub use verdict::{Check, Outcome, Verdict};
 
 /// Raise it with any change to the values that are generated, or to the data sets that a test runs.
-pub const DATA_VERSION: u32 = 1;
+pub const DATA_VERSION: u32 = 2;

@@ -34,6 +34,12 @@ pub struct Precision {
     pub rounds_before_bias: bool,
     /// f32 inputs may be converted to this 16-bit type.
     pub narrowed_inputs: Option<DType>,
+    /// A variance may be computed as E[x²] − E[x]².
+    #[serde(default)]
+    pub one_pass: bool,
+    /// Attention's weights may be rounded to the dtype of 16-bit inputs, as they are on tensor cores.
+    #[serde(default)]
+    pub narrow_weights: bool,
 }
 
 impl Precision {
@@ -52,6 +58,8 @@ impl Precision {
             transform: Transform::None,
             rounds_before_bias: false,
             narrowed_inputs: None,
+            one_pass: false,
+            narrow_weights: false,
         }
     }
 
@@ -103,6 +111,12 @@ impl fmt::Display for Precision {
         }
         if self.rounds_before_bias {
             f.write_str(", rounded before the bias")?;
+        }
+        if self.one_pass {
+            f.write_str(", one-pass variance")?;
+        }
+        if self.narrow_weights && !self.tensor_cores {
+            f.write_str(", 16-bit weights")?;
         }
         f.write_str(match self.transform {
             Transform::None => "",

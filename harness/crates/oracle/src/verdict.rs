@@ -59,7 +59,7 @@ impl Verdict {
             (Outcome::Precision, message, fault.mismatch.clone())
         } else if let Some(fault) = faults.iter().find(|fault| fault.fits.is_empty()).or(faults.first()) {
             (Outcome::Mismatch, fault.message.clone(), fault.mismatch.clone())
-        } else if let Some(reason) = doubt(findings) {
+        } else if let Some(reason) = doubt(findings).or_else(|| doubt_of_own_data(findings)) {
             (Outcome::Inconclusive, reason, None)
         } else {
             (Outcome::Pass, String::new(), None)
@@ -90,8 +90,15 @@ fn blindness(finding: &Finding) -> Option<String> {
     Some(format!("{} data proved nothing: {reason}", finding.set.kind()))
 }
 
+/// A case that gives data was written for that data, so other kinds cannot stand in for it.
+fn doubt_of_own_data(findings: &[Finding]) -> Option<String> {
+    let own = findings.iter().filter(|finding| finding.set.kind() == DataKind::Given);
+    let reason = own.map(blindness).collect::<Option<Vec<_>>>()?.into_iter().next()?;
+    Some(format!("{reason}; give other values, or leave `given` out of the case's `data`"))
+}
+
 /// Why findings without a fault still do not make a pass.
-fn doubt(findings: &[Finding]) -> Option<String> {
+pub(crate) fn doubt(findings: &[Finding]) -> Option<String> {
     if findings.is_empty() {
         return Some("no data was run: none of the kinds asked for applies to this problem and precision".to_owned());
     }

@@ -9,6 +9,8 @@ pub(in crate::case) const TENSOR: Table = Table::new("tensor", || vec![
     Key::optional("dtype", Form::TensorDtype, "The type of this tensor.").or_else("the case's"),
     Key::optional("strides", Form::List(&Form::COUNT), "In elements, one for each axis in logical order.").or_else("packed"),
     Key::optional("offset", Form::COUNT, "In elements, from an address that is aligned to 256 bytes.").or(0),
+    Key::optional("constant", Form::Boolean, "The given values hold on designed data too, as a kernel that lacks this input needs.")
+        .or_else("true for a given scale, else false"),
     Key::optional("expected", Form::Text, "On an output: a .npy file that the reference must match, or the test fails."),
     Key::optional("fill", Form::Either(&[Form::Number, Form::Map(&FILL)]), "One value for every element, or a distribution."),
     Key::optional("values", Form::List(&Form::Number), "Every element, as a flat list in logical order."),

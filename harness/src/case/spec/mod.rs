@@ -67,6 +67,7 @@ pub(crate) struct TensorSpec {
     pub offset: Option<u64>,
     pub fill: Option<Plain>,
     pub given: Option<Given>,
+    pub constant: Option<bool>,
     /// The name of a file.
     pub expected: Option<String>,
 }
@@ -159,7 +160,9 @@ fn tensors(tensors: &[TensorSpec]) -> Option<Plain> {
         let keys =
             present(layout).chain(present([("offset", tensor.offset.map(Plain::from)), ("fill", tensor.fill.clone())]));
         let keys = keys.chain(tensor.given.as_ref().map(Given::entry));
-        unless_empty(keys.chain(present([("expected", text(&tensor.expected))])))
+        unless_empty(
+            keys.chain(present([("constant", tensor.constant.map(Plain::from)), ("expected", text(&tensor.expected))])),
+        )
     };
     unless_empty(tensors.iter().filter_map(|tensor| Some((tensor.name, keys(tensor)?))))
 }

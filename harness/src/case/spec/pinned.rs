@@ -139,6 +139,7 @@ fn pinned_tensor(tensor: &Tensor, data: &TensorData, naming: &mut dyn Naming) ->
         offset: (layout.offset != 0).then_some(layout.offset as u64),
         fill,
         given,
+        constant: data.constant,
         expected: data.expected.as_ref().map(|file| naming.array(file)),
     }
 }

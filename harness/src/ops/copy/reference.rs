@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn no_element_is_zero_or_the_same_in_the_first_two_data_sets() {
         for dtype in DType::ALL {
-            let x = Input { name: "x", dtype, source: Source::Generated };
+            let x = Input { name: "x", dtype, source: Source::Generated, constant: false };
             let y = Output { name: "y", dtype, shape: vec![5000] };
             let oracle = FormulaOracle::new(Identity { elements: 5000, dtypes: [dtype; 2] }, vec![x], vec![y], 0);
             let sets = oracle.data_sets(&Precision::strict(dtype), None);

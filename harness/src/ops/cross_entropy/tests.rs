@@ -9,8 +9,8 @@ type Model = fn(&[f32], usize) -> f32;
 /// With an f32 loss, whose rounding hides the least.
 fn oracle(batch: usize, classes: usize, dtype: DType, logits: Source) -> FormulaOracle {
     let inputs = vec![
-        Input { name: "logits", dtype, source: logits },
-        Input { name: "labels", dtype: DType::I32, source: Source::Generated },
+        Input { name: "logits", dtype, source: logits, constant: false },
+        Input { name: "labels", dtype: DType::I32, source: Source::Generated, constant: false },
     ];
     let loss = Output { name: "loss", dtype: DType::F32, shape: vec![batch] };
     FormulaOracle::new(Loss { batch, classes, dtype }, inputs, vec![loss], 0)

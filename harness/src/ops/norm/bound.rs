@@ -88,6 +88,7 @@ pub(super) struct Bounds<'a> {
     members: f64,
     /// The type to which x̂, and its product with `scale`, may be rounded.
     staged: Option<DType>,
+    one_pass: bool,
 }
 
 /// The terms of one column's `dscale` or `dbias`.
@@ -106,7 +107,13 @@ impl<'a> Bounds<'a> {
         // Sums in 16 bits already allow for more.
         let staged =
             (precision.rounds_before_bias && precision.partial_sums.is_none()).then_some(solution.formula.dtype);
-        Self { solution, arithmetic: Arithmetic::new(solution, design, precision), members, staged }
+        Self {
+            solution,
+            arithmetic: Arithmetic::new(solution, design, precision),
+            members,
+            staged,
+            one_pass: precision.one_pass,
+        }
     }
 
     pub(super) fn output(&self, role: Role) -> Vec<Bound> {
@@ -163,16 +170,36 @@ impl<'a> Bounds<'a> {
         Errors { mean, variance, stretch, shift }
     }
 
-    /// Those of the mean and of the variance. One pass may sum around zero or around the first member.
+    /// Those of the mean and of the variance. A stable method sums squares around the mean, a running mean or the first member.
     fn moment_errors(&self, group: &Group, first_member: f64) -> (f64, f64) {
-        let Self { arithmetic, members, .. } = self;
-        let is_centred = self.solution.formula.geometry.kind.is_centred();
-        let distance = if is_centred { group.mean.abs().max((first_member - group.mean).abs()) } else { 0.0 };
-        let mean_square = group.variance + distance * distance;
+        if !self.solution.formula.geometry.kind.is_centred() {
+            return (0.0, self.errors_around(self.arithmetic, group, 0.0).1);
+        }
+        let of_first = (first_member - group.mean).abs();
+        let (distance, spread) = (group.mean.abs().max(of_first), group.variance.sqrt());
+        let (mean, variance) = self.errors_around(self.arithmetic, group, distance);
+        if self.one_pass || !mean.is_finite() {
+            return (mean, variance);
+        }
+        // Terms that are spread over many ulps of their sum do not round alike.
+        let Arithmetic { u, drift, may_be_sorted, .. } = self.arithmetic;
+        let ulps =
+            if self.solution.formula.has_listed_values { 1.0 } else { 4.0 * u * self.members * distance / spread };
+        let (mean, _) = self.errors_around(Arithmetic { drift: drift.min(ulps), ..self.arithmetic }, group, distance);
+        // A running mean's error meets deviations of both signs, unless the members are sorted.
+        let lined_up = if may_be_sorted { 1.0 } else { (4.0 / self.members.sqrt()).min(1.0) };
+        let stable = self.errors_around(self.arithmetic, group, of_first).1 + mean * (mean + 2.0 * lined_up * spread);
+        (mean, stable.min(variance))
+    }
+
+    /// The same for one pass around a point at this distance from the mean.
+    fn errors_around(&self, arithmetic: Arithmetic, group: &Group, distance: f64) -> (f64, f64) {
+        let (members, mean_square) = (self.members, group.variance + distance * distance);
         let terms = Terms { sum: members * distance, squares: members * mean_square };
-        let mean = if is_centred { arithmetic.sum_error(terms, *members) / members } else { 0.0 };
+        let is_centred = self.solution.formula.geometry.kind.is_centred();
+        let mean = if is_centred { arithmetic.sum_error(terms, members) / members } else { 0.0 };
         let of_squares =
-            if terms.squares > arithmetic.largest { f64::INFINITY } else { arithmetic.growth(*members) * mean_square };
+            if terms.squares > arithmetic.largest { f64::INFINITY } else { arithmetic.growth(members) * mean_square };
         (mean, of_squares + mean * (2.0 * distance + mean) + arithmetic.least)
     }
 

@@ -106,7 +106,11 @@ impl Model {
 fn oracle(pooling: &Pooling, sources: [Source; 2]) -> FormulaOracle {
     let (dtype, geometry, last) = (pooling.dtypes[0], &pooling.geometry, usize::from(pooling.backward));
     let has_given_terms = !matches!(sources[last], Source::Generated);
-    let inputs = sources.into_iter().take(last + 1).map(|source| Input { name: "input", dtype, source }).collect();
+    let inputs = sources
+        .into_iter()
+        .take(last + 1)
+        .map(|source| Input { name: "input", dtype, source, constant: false })
+        .collect();
     let shape = if pooling.backward { geometry.x_shape() } else { geometry.y_shape() };
     let outputs = vec![Output { name: "output", dtype, shape }];
     FormulaOracle::new(Pooling { has_given_terms, ..pooling.clone() }, inputs, outputs, 0)
@@ -192,7 +196,7 @@ fn right_kernels_pass_on_generated_and_given_data() {
             let shares = Some(if pooling.backward { dtype } else { DType::F32 });
             for model in [PLAIN, Model { shares, reversed: true, ..PLAIN }] {
                 let verdict = model.judge(pooling, [source.clone(), source.clone()], Precision::strict(dtype));
-                assert_eq!(verdict.outcome, Outcome::Pass, "{model:?} {pooling:?} {source:?}: {verdict:?}");
+                assert!(crate::ops::finds_no_fault(&verdict), "{model:?} {pooling:?} {source:?}: {verdict:?}");
             }
         }
     }

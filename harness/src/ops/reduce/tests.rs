@@ -12,7 +12,12 @@ type Model = fn(&[f32]) -> f32;
 fn oracle(rows: Rows, mode: Reduction, is_backward: bool, dtype: DType, source: Source) -> FormulaOracle {
     let function = Function { rows, mode, is_backward, dtype, signs: Signs::of(&source), is_reduced: false };
     let shape = vec![if is_backward { rows.elements() } else { rows.count() }];
-    FormulaOracle::new(function, vec![Input { name: "x", dtype, source }], vec![Output { name: "y", dtype, shape }], 0)
+    FormulaOracle::new(
+        function,
+        vec![Input { name: "x", dtype, source, constant: false }],
+        vec![Output { name: "y", dtype, shape }],
+        0,
+    )
 }
 
 fn evaluate(rows: Rows, mode: Reduction, is_backward: bool, dtype: DType, inputs: &[Vec<f64>]) -> Vec<f64> {

@@ -13,7 +13,8 @@ type Backward = fn(bool, &[f32], &[f32], &dyn Fn(f32) -> f32) -> Vec<f32>;
 
 fn oracle(rows: Rows, is_log: bool, dtype: DType, x: Source, dy: Option<Source>) -> FormulaOracle {
     let function = Function { rows, is_log, dtype, dy: dy.as_ref().map(|dy| (dtype, Signs::of(dy))) };
-    let inputs = [x].into_iter().chain(dy).map(|source| Input { name: "input", dtype, source }).collect();
+    let inputs =
+        [x].into_iter().chain(dy).map(|source| Input { name: "input", dtype, source, constant: false }).collect();
     FormulaOracle::new(function, inputs, vec![Output { name: "output", dtype, shape: vec![rows.elements()] }], 0)
 }
 
@@ -161,7 +162,11 @@ fn right_kernels_pass_on_generated_and_given_data() {
         for (data, is_log) in data.iter().flat_map(|data| [(data, false), (data, true)]) {
             for (index, (forward, backward)) in models.into_iter().enumerate() {
                 let verdict = judge(shape, is_log, data.clone(), forward, backward);
-                assert_eq!(verdict.outcome, Outcome::Pass, "model {index}, {shape:?} {} {is_log}: {verdict:?}", data.0);
+                assert!(
+                    crate::ops::finds_no_fault(&verdict),
+                    "model {index}, {shape:?} {} {is_log}: {verdict:?}",
+                    data.0
+                );
             }
         }
     }

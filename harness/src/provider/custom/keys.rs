@@ -1,6 +1,6 @@
 //! The keys under `kernel`.
 
-use super::METHODS;
+use super::Method;
 use crate::yaml::key::{Form, Key, Table};
 
 #[rustfmt::skip]
@@ -14,7 +14,7 @@ pub(super) const KERNEL: Table = Table::new("kernel", || vec![
     Key::required("block", Form::Dimensions, "In threads."),
     Key::optional("shared", Form::Bytes, "Dynamic shared memory.").or(0),
     Key::optional("zero", Form::TEXTS, "Outputs that start at zero, for kernels that add into them."),
-    Key::optional("method", Form::Names(|| METHODS.map(|(name, _)| name.to_owned()).into()),
+    Key::optional("method", Form::Names(|| Method::ALL.map(|method| method.name().to_owned()).into()),
         "It chooses the error bound.").or_else("direct"),
     Key::required("args", Form::List(&Form::Either(&[Form::Pattern("[^0-9$.+-].*"), Form::Null, Form::Map(&ARGUMENT)])),
         "Names of tensors, `null`, or typed values such as `{i32: $m}`."),

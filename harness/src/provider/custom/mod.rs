@@ -1,5 +1,6 @@
 //! A user's own kernel, for any operation.
 
+mod class;
 mod expressions;
 mod files;
 mod keys;
@@ -8,8 +9,9 @@ mod write;
 
 use std::sync::Arc;
 
-use oracle::{DType, Precision, Transform};
+use oracle::{DType, Precision};
 
+use self::class::Method;
 use self::expressions::Expressions;
 pub(crate) use self::files::{SourceCache, split_include_folders};
 use super::config::{Config, Entries};
@@ -36,22 +38,13 @@ pub(super) static ROW: Row = Row {
     pin: None,
 };
 
-/// The words of `method`, each with its transform, and whether it rounds an intermediate value.
-const METHODS: [(&str, (Transform, bool)); 4] = [
-    ("direct", (Transform::None, false)),
-    ("staged", (Transform::None, true)),
-    ("winograd", (Transform::Winograd, false)),
-    ("fft", (Transform::Fft, false)),
-];
-
 /// A case's `kernel`, for one problem.
 pub(crate) struct CustomKernel {
     pub sources: Sources,
     build: Build,
     pub program: Program,
-    pub method: Transform,
-    /// Whether it rounds an intermediate value to the dtype of its tensors.
-    pub rounds_early: bool,
+    pub method: Method,
+    operation: &'static str,
     /// The dtype of the problem's first input.
     operands: DType,
     math: Math,
@@ -69,21 +62,6 @@ impl CustomKernel {
     /// A case file gives exactly one.
     pub(crate) fn launch(&self) -> &Launch {
         &self.program.launches[0]
-    }
-
-    /// A kernel declares nothing, so it may use tensor cores and all that the case's `math` permits.
-    fn precision(&self) -> Precision {
-        let mut precision = Precision::strict(self.operands);
-        precision.tensor_cores = true;
-        precision.tf32_inputs = self.operands == DType::F32 && self.math.permits_tf32();
-        precision.transform = self.method;
-        precision.rounds_before_bias = self.rounds_early;
-        if self.math == Math::Reduced {
-            let half = if matches!(self.operands, DType::F32 | DType::BF16) { DType::BF16 } else { DType::F16 };
-            (precision.accumulator, precision.partial_sums, precision.rounds_before_bias) = (half, Some(half), true);
-            precision.narrowed_inputs = (self.operands == DType::F32).then_some(half);
-        }
-        precision
     }
 }
 
@@ -119,6 +97,10 @@ impl Config for CustomKernel {
         args.any(|arg| matches!(arg, Arg::Buffer(name) if name == output))
     }
 
+    fn alternatives(&self, declared: &Precision) -> Vec<(String, Precision)> {
+        self.other_classes(declared.tensor_cores)
+    }
+
     fn provider(&self) -> Option<Box<dyn Provider + '_>> {
         Some(Box::new(self))
     }
@@ -135,10 +117,10 @@ impl Provider for &CustomKernel {
 
     fn prepare(&self, session: &Session, request: &Request, _: &Pointers) -> Result<Box<dyn Plan>> {
         let code = self.sources.code(request.build, session.arch)?;
-        // Machine code could hide atomics.
+        // Machine code could hide atomics and tensor cores.
         let deterministic = code.ptx.as_ref().is_some_and(|ptx| !gpu::ptx::has_atomics(ptx));
-        let plan =
-            self.program.clone().plan(session, &code, self.launch().entry.clone(), self.precision(), deterministic);
+        let precision = self.class(self.method, self.math, code.ptx.as_deref().is_none_or(gpu::ptx::uses_tensor_cores));
+        let plan = self.program.clone().plan(session, &code, self.launch().entry.clone(), precision, deterministic);
         plan.map_err(|error| match error {
             Error::Call(error) if error.class == gpu::Class::NotSupported => Error::unsupported(error.to_string()),
             other => other,

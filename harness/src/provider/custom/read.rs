@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{CustomKernel, METHODS, expressions, files, keys};
+use super::{CustomKernel, Method, expressions, files, keys};
 use crate::provider::config::{Reading, Subject};
 use crate::provider::program::{Arg, Launch, Program, Scalar};
 use crate::provider::{Build, Form, Sources};
@@ -21,8 +21,7 @@ pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
     let (include_folders, options) = files::split_include_folders(items(node, "options"), Node::as_scalar);
     let options: Vec<String> = options.into_iter().filter_map(|item| option(item, scope, errors)).collect();
     let file = files::read(step, node, &include_folders);
-    let method = node.get("method").and_then(|node| node.word("method", &METHODS.map(|(name, _)| name), errors));
-    let (_, (method, rounds_early)) = METHODS[method.unwrap_or(0)];
+    let method = node.get("method").and_then(|node| node.word("method", &Method::ALL.map(Method::name), errors));
     let outputs: Vec<&str> = problem.outputs().iter().map(|tensor| tensor.name).collect();
     let zeroed = items(node, "zero").iter().filter_map(|node| node.word("output", &outputs, errors));
     let zeroed = zeroed.map(|at| outputs[at].to_owned()).collect();
@@ -34,8 +33,8 @@ pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
         sources: Sources { file, options, learned: OnceLock::new() },
         build: Build::read(step, form),
         program: Program { zeroed, ..Program::single(launch) },
-        method,
-        rounds_early,
+        method: Method::ALL[method.unwrap_or(0)],
+        operation: problem.operation_name(),
         operands: problem.inputs()[0].layout.dtype,
         math: problem.math(),
         expressions: expressions::read(node, problem, scope),

@@ -1,6 +1,6 @@
 //! Writes a case's `kernel`.
 
-use super::{CustomKernel, METHODS};
+use super::CustomKernel;
 use crate::provider::FileNames;
 use crate::provider::program::{Arg, Launch, Scalar};
 use crate::yaml::{Plain, mapping};
@@ -25,7 +25,6 @@ pub(super) fn kernel(kernel: &CustomKernel, files: FileNames) -> Plain {
         };
         mapping([(name, kept("args", position, value))])
     };
-    let method = METHODS.iter().find(|(_, how)| *how == (kernel.method, kernel.rounds_early)).unwrap_or(&METHODS[0]).0;
     let folders = files.include_folders.iter().map(|folder| format!("-I{folder}"));
     let options = kernel.sources.options.iter().cloned().chain(folders).map(Plain::from);
     let headers = kernel.sources.file.headers.iter().chain(files.headers.iter().map(|(name, text)| (name, text)));
@@ -37,7 +36,7 @@ pub(super) fn kernel(kernel: &CustomKernel, files: FileNames) -> Plain {
         ("block", each("block", size.block.map(Plain::from).into())),
         ("shared", kept("shared", 0, size.shared.into())),
         ("zero", kernel.program.zeroed.clone().into()),
-        ("method", method.into()),
+        ("method", kernel.method.name().into()),
         ("args", args.iter().enumerate().map(argument).collect()),
         ("headers", mapping(headers.map(|(name, text)| (name.as_str(), text.as_str().into())))),
     ];

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
-use oracle::{DataSet, Finding, Judge, Precision, Verdict};
+use oracle::{DataSet, Finding, Judge, Outcome, Precision, Verdict};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::allowance::{Allowance, Permit};
 use super::references::{References, Seen};
 use super::saved::Saver;
-use crate::case::Step;
+use crate::case::{Problem, Step};
 use crate::run::protocol::ChunkOf;
 
 /// What a message without data counts as, so that the GPU is never more than some thousand tests ahead.
@@ -66,6 +66,8 @@ struct Open {
     findings: Vec<Finding>,
     seen: HashSet<(DataSet, usize)>,
     missed_expected: Option<String>,
+    /// The other classes that the case could declare, for which all outputs so far are right.
+    alternatives: Vec<(String, Precision)>,
 }
 
 /// An output of up to `most_held` bytes is compared only if its bits are new.
@@ -76,6 +78,7 @@ pub(super) fn serve(messages: Receiver<(Message, Permit)>, references: &Referenc
             Message::Step(index, step, precision, saver) => {
                 steps.push(Open {
                     index,
+                    alternatives: step.config.alternatives(&precision),
                     step,
                     saver: saver.map(|saver| (saver, Vec::new())),
                     precision,
@@ -111,17 +114,30 @@ impl Open {
                 let mut hash = Xxh3::new();
                 self.held.iter().for_each(|chunk| hash.update(chunk));
                 let seen =
-                    Seen { set: of.set.clone(), output: of.output, precision: self.precision, hash: hash.digest128() };
-                Some(references.finding(&problem, seen, || self.compare(&of, references).finish()))
+                    |precision| Seen { set: of.set.clone(), output: of.output, precision, hash: hash.digest128() };
+                let held = std::mem::take(&mut self.held);
+                let judged_as = |precision| {
+                    let judge = || compare(None, &problem, &of, &held, &precision, references).finish();
+                    references.finding(&problem, seen(precision), judge)
+                };
+                let finding = judged_as(self.precision);
+                if finding.failed() {
+                    self.alternatives.retain(|(_, precision)| !judged_as(*precision).failed());
+                }
+                Some(finding)
             }
-            (false, true) => Some(self.compare(&of, references).finish()),
-            (false, false) => {
-                self.judge = Some(self.compare(&of, references));
-                None
+            (false, is_last) => {
+                self.alternatives.clear();
+                let chunks = std::mem::take(&mut self.held);
+                let judge = compare(self.judge.take(), &problem, &of, &chunks, &self.precision, references);
+                if !is_last {
+                    self.judge = Some(judge);
+                    return;
+                }
+                Some(judge.finish())
             }
         };
         let Some(finding) = finding else { return };
-        self.held.clear();
         if let Some((saver, packed)) = &mut self.saver {
             saver.save(&of, &problem, &std::mem::take(packed), finding.failed(), references);
         }
@@ -132,27 +148,39 @@ impl Open {
         self.seen.insert((of.set, of.output));
     }
 
-    /// Gives the output's judge, which has taken the chunks that were held.
-    fn compare(&mut self, of: &ChunkOf, references: &References) -> Box<dyn Judge> {
-        let judge = self.judge.take().ok_or_else(|| references.get(&self.step.problem, &of.set));
-        let start = Instant::now();
-        let mut judge = judge.unwrap_or_else(|reference| reference.judge(of.output, &self.precision));
-        self.held.drain(..).for_each(|chunk| judge.feed(&chunk));
-        let mut effort = references.effort();
-        effort.comparing_seconds += start.elapsed().as_secs_f64();
-        effort.outputs_compared += u64::from(of.is_last);
-        judge
-    }
-
     fn finish(self) -> Judged {
         let problem = &self.step.problem;
         let arrived =
             |set: DataSet| (0..problem.operation.outputs().len()).all(|at| self.seen.contains(&(set.clone(), at)));
+        let mut verdict = problem.oracle.verdict(&self.precision, &self.findings);
+        if let (Outcome::Precision | Outcome::Mismatch, Some((key, _))) = (verdict.outcome, self.alternatives.first()) {
+            verdict.message +=
+                &format!(". These errors fit `{key}`; say so in the case if the kernel is meant to work so");
+        }
         Judged {
             index: self.index,
-            verdict: problem.oracle.verdict(&self.precision, &self.findings),
+            verdict,
             is_whole: problem.data_sets(&self.precision).into_iter().all(arrived),
             missed_expected: self.missed_expected,
         }
     }
+}
+
+/// Feeds these chunks of an output to its judge, which is a new one unless earlier chunks have one.
+fn compare(
+    judge: Option<Box<dyn Judge>>,
+    problem: &Problem,
+    of: &ChunkOf,
+    chunks: &[Vec<u8>],
+    precision: &Precision,
+    references: &References,
+) -> Box<dyn Judge> {
+    let judge = judge.ok_or_else(|| references.get(problem, &of.set));
+    let start = Instant::now();
+    let mut judge = judge.unwrap_or_else(|reference| reference.judge(of.output, precision));
+    chunks.iter().for_each(|chunk| judge.feed(chunk));
+    let mut effort = references.effort();
+    effort.comparing_seconds += start.elapsed().as_secs_f64();
+    effort.outputs_compared += u64::from(of.is_last);
+    judge
 }

@@ -18,6 +18,12 @@ cases:
       block: [$groups]
       args: [x, scale, bias, y, null, null, {i32: 1}, {i32: $groups}, {i32: $inner}, {f32: $epsilon}]
       options: [-DKIND=layer, -DIN=f16, -DFAULT=unbiased_variance]
+  - name: layer_one_pass_large_mean
+    description: the variance of `given` data with a mean of 1,000 is E[x²] − E[x]², and only `y` is seen
+    tags: [mismatch]
+    op: layer_norm
+    tensors: {x: {fill: {normal: {mean: 1000, std: 1}}}}
+    kernel: {<<: *layer_forward, options: [-DKIND=layer, -DFAULT=unstable_variance]}
   - name: layer_epsilon_outside_root
     description: epsilon is added to the standard deviation
     tags: [mismatch]

@@ -3,7 +3,8 @@
 
 enum Fault {
     none, unbiased_variance, epsilon_outside_root, no_epsilon, dropped_tail, f16_sums, wrong_channel, unsaved_mean,
-    inverse_for_variance, no_mean_term, no_variance_term, scale_outside_sums, dropped_last_row, dscale_of_raw_x
+    inverse_for_variance, no_mean_term, no_variance_term, scale_outside_sums, dropped_last_row, dscale_of_raw_x,
+    unstable_variance
 };
 constexpr Fault fault = FAULT;
 
@@ -14,7 +15,7 @@ enum Method { two_passes, one_pass, welford, staged };
 #ifndef METHOD
 #define METHOD two_passes
 #endif
-constexpr Method method = METHOD;
+constexpr Method method = fault == unstable_variance ? one_pass : METHOD;
 
 struct Shape {
     int outer, groups, inner;

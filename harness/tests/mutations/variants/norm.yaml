@@ -6,7 +6,7 @@ defaults:
   sweep: {groups: 3, inner: 1030}
 cases:
   - name: layer_one_pass
-    description: the variance is E[x²] − E[x]², and y is a·x + b
+    description: the variance is E[x²] − E[x]², and y is a·x + b, under `method` one_pass
     op: layer_norm
     kernel: &layer_statistics
       source: ../kernels/norm.cu
@@ -15,11 +15,17 @@ cases:
       block: [$groups]
       args: [x, scale, bias, y, mean, variance, {i32: 1}, {i32: $groups}, {i32: $inner}, {f32: $epsilon}]
       options: [-DKIND=layer, -DMETHOD=one_pass]
+      method: one_pass
+  - name: layer_welford_large_mean
+    description: Welford's variance of `given` data with a mean of 1,000
+    op: layer_norm
+    tensors: {x: {fill: {normal: {mean: 1000, std: 1}}}}
+    kernel: {<<: *layer_statistics, method: direct, options: [-DKIND=layer, -DMETHOD=welford]}
   - name: layer_welford
     description: Welford's variance of bf16 data
     op: layer_norm
     dtype: bf16
-    kernel: {<<: *layer_statistics, options: [-DKIND=layer, -DIN=bf16, -DMETHOD=welford]}
+    kernel: {<<: *layer_statistics, method: direct, options: [-DKIND=layer, -DIN=bf16, -DMETHOD=welford]}
   - name: layer_staged
     description: x̂, and its product with `scale`, are rounded to bf16, under `method` staged
     op: layer_norm
@@ -62,6 +68,7 @@ cases:
       args: [x, scale, dy, dx, dscale, dbias, {i32: 2}, {i32: $groups}, {i32: $inner}, {f32: $epsilon}]
       zero: [dscale, dbias]
       options: [-DKIND=batch, -DMETHOD=one_pass]
+      method: one_pass
   - name: batch_welford
     description: Welford's variance of f16 data
     op: batch_norm

@@ -27,8 +27,16 @@ pub fn entries(ptx: &str) -> Vec<(String, Vec<Parameter>)> {
 }
 
 pub fn has_atomics(ptx: &str) -> bool {
-    let mut words = code_lines(ptx).flat_map(|line| line.split([' ', '\t', '{', ';']));
-    words.any(|word| ["atom.", "red.", "cp.reduce."].iter().any(|opcode| word.starts_with(opcode)))
+    has_any(ptx, &["atom.", "red.", "cp.reduce."])
+}
+
+pub fn uses_tensor_cores(ptx: &str) -> bool {
+    has_any(ptx, &["mma.", "wmma.", "wgmma.", "tcgen05."])
+}
+
+fn has_any(ptx: &str, opcodes: &[&str]) -> bool {
+    let mut words = code_lines(ptx).flat_map(|line| line.split([' ', '\t', '{', '}', ';', ':']));
+    words.any(|word| opcodes.iter().any(|opcode| word.starts_with(opcode)))
 }
 
 fn code_lines(ptx: &str) -> impl Iterator<Item = &str> {

@@ -138,9 +138,8 @@ impl Rule {
 
     fn limit_used(&self, reference: &Values, tally: &Tally) -> f64 {
         // Rows that a case fills in itself may all be alike, and then they share one error.
-        let alike = reference.set.recipe == Recipe::Given
-            && (reference.problem.inputs.iter())
-                .any(|input| !input.dtype.is_integer() && !input.source.is_continuous());
+        let mut own = reference.problem.inputs.iter().filter(|it| it.constant || reference.set.recipe == Recipe::Given);
+        let alike = own.any(|input| !input.dtype.is_integer() && !input.source.is_continuous());
         tally.limit_used(if alike { 1 } else { tally.live })
     }
 

@@ -51,15 +51,21 @@ impl FormulaOracle {
 impl Problem {
     /// Fills any part of an input.
     fn maker(&self, set: &DataSet, tensor: usize) -> impl Fn(usize, &mut [f64]) + Sync {
-        let source = &self.inputs[tensor].source;
-        let pattern = if set.recipe == Recipe::Given && !matches!(source, Source::Generated) {
+        let Input { source, constant, .. } = &self.inputs[tensor];
+        let pattern = if *constant || set.recipe == Recipe::Given && !matches!(source, Source::Generated) {
             Pattern::Drawn(source.clone())
         } else {
             self.formula.pattern(set.design.as_ref(), tensor)
         };
-        let label = set.design.as_ref().map_or(0, |_| xxh3_64_with_seed(set.to_string().as_bytes(), 0));
+        let label =
+            set.design.as_ref().filter(|_| !constant).map_or(0, |_| xxh3_64_with_seed(set.to_string().as_bytes(), 0));
         let stream = self.stream.fork(label).fork(tensor as u64);
         move |start, values| pattern.fill(stream, start, values)
+    }
+
+    /// What a design promises of its data no longer holds once the case fixes a part of that.
+    fn has_constant_input(&self) -> bool {
+        self.inputs.iter().any(|input| input.constant)
     }
 
     fn stored(&self, set: &DataSet, tensor: usize) -> Vec<f64> {
@@ -104,8 +110,7 @@ impl Oracle for FormulaOracle {
         // What was proved of one output says nothing of another.
         let doubt = self.0.outputs.iter().enumerate().find_map(|(index, output)| {
             let own: Vec<_> = findings.iter().filter(|finding| finding.output == index).cloned().collect();
-            let verdict = Verdict::join(precision, &own, None);
-            (verdict.outcome != Outcome::Pass).then(|| format!("{}: {}", output.name, verdict.message))
+            Some(format!("{}: {}", output.name, crate::verdict::doubt(&own)?))
         });
         match doubt {
             Some(message) => Verdict { outcome: Outcome::Inconclusive, message, ..whole },

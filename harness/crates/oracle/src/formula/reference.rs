@@ -36,7 +36,8 @@ impl Values {
             return Arc::clone(known);
         }
         let input = |tensor| self.problem.stored(&self.set, tensor);
-        let evaluated = Evaluated { design: self.set.design.as_ref(), input: &input, outputs: &self.outputs };
+        let design = self.set.design.as_ref().filter(|_| !self.problem.has_constant_input());
+        let evaluated = Evaluated { design, input: &input, outputs: &self.outputs };
         let tolerances: Arc<[_]> = self.problem.formula.tolerances(&evaluated, precision).into();
         self.known().push((*precision, Arc::clone(&tolerances)));
         tolerances

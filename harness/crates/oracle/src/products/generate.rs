@@ -4,7 +4,7 @@ use super::{Dim, Operand, Problem, Role, cached};
 use crate::data::Recipe;
 use crate::random::Stream;
 use crate::simd::vectorized;
-use crate::{DataSet, Source, make};
+use crate::{DataSet, Input, Source, make};
 
 /// Up to this many multiplications, a problem's `exact` data is tried out before it is used.
 const TINY: usize = 1 << 16;
@@ -65,6 +65,10 @@ impl Problem {
 
     fn maker(&self, &DataSet { recipe, negated, .. }: &DataSet, tensor: usize) -> Maker {
         let role = self.epilogue.role(tensor).expect("the problem has this input");
+        if let Input { source, constant: true, .. } = &self.inputs[tensor] {
+            let (stream, pattern) = (self.stream.fork(tensor as u64), Pattern::Source(source.clone()));
+            return Maker { stream, pattern, sieve: None, factor: 1.0 };
+        }
         let sieve = |operand: Operand, period, pass, tail| {
             (tensor == operand as usize && period > 1).then(|| {
                 let mut dims = self.contraction.dims(operand);

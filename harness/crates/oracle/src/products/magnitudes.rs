@@ -12,6 +12,8 @@ const RANDOM_HEADROOM: f64 = 1.25;
 const HEADROOM: f64 = 6.0;
 /// So few outputs could all saturate by chance.
 const FEW_OUTPUTS: usize = 8;
+/// Three scales of up to this exponent keep designed sums among the normal numbers of f32.
+const MODEST_EXPONENT: i32 = 24;
 
 impl Problem {
     /// The scales of the operands and the output, where the data set does not give them.
@@ -23,6 +25,8 @@ impl Problem {
                 Some(source) if recipe == Recipe::Given && !matches!(source, Source::Generated) => moments(source).1,
                 Some(_) => power_of_two(exponents[side]),
             });
+            let [first, second] =
+                [(0, first), (1, second)].map(|(side, drawn)| self.constant_scale(side).unwrap_or(drawn));
             [first, second, self.output_scale(recipe, self.epilogue.alpha * first * second)]
         };
         if !self.output.dtype.is_fp8() {
@@ -34,6 +38,25 @@ impl Problem {
         });
         let distinct = choices.find(|&[first, second, output]| ![1.0, first, second].contains(&output));
         distinct.unwrap_or_else(|| scales(OPERAND_SCALES[0]))
+    }
+
+    /// The value that the case fixes for this scale, if it spells one out.
+    fn constant_scale(&self, which: usize) -> Option<f64> {
+        let input = Some(&self.inputs[self.epilogue.scales[which]?]).filter(|input| input.constant)?;
+        match &input.source {
+            Source::Constant(value) => Some(input.dtype.round(*value)),
+            Source::Values(values) => Some(input.dtype.round(*values.first()?)),
+            _ => None,
+        }
+    }
+
+    /// Designed data allows for constant scales that only move exponents. With any other constant input, all data is
+    /// judged as given data is: by what its values turn out to be.
+    pub(super) fn is_as_designed(&self) -> bool {
+        let moves_exponents = |scale: f64| scale.abs() == unit(scale) && exponent(scale).abs() <= MODEST_EXPONENT;
+        (0..self.inputs.len()).filter(|&tensor| self.inputs[tensor].constant).all(|tensor| {
+            matches!(self.epilogue.role(tensor), Some(Role::Scale(which)) if self.constant_scale(which).is_some_and(moves_exponents))
+        })
     }
 
     fn output_scale(&self, recipe: Recipe, gain: f64) -> f64 {

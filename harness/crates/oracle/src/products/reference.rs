@@ -21,8 +21,9 @@ pub(super) struct Sums(Arc<Shared>);
 
 pub(super) struct Shared {
     pub problem: Arc<Problem>,
+    /// The recipe by whose rules it is judged.
     pub recipe: Recipe,
-    negated: bool,
+    set: DataSet,
     pub evaluation: Evaluation,
     // Seldom needed or not by every caller, so each is computed on demand from inputs that are made again.
     facts: OnceLock<Facts>,
@@ -47,19 +48,14 @@ impl std::ops::Deref for Sums {
 }
 
 impl Sums {
-    pub(super) fn new(
-        problem: Arc<Problem>,
-        &DataSet { recipe, negated, .. }: &DataSet,
-        inputs: &[Vec<f64>],
-        store: &dyn Store,
-    ) -> Self {
+    pub(super) fn new(problem: Arc<Problem>, set: &DataSet, inputs: &[Vec<f64>], store: &dyn Store) -> Self {
         let sizes = (0..problem.inputs.len()).map(|tensor| problem.elements(tensor));
         assert!(sizes.eq(inputs.iter().map(Vec::len)), "the inputs are not this problem's");
         let evaluation = Evaluation::new(&problem, inputs, store);
         Self(Arc::new(Shared {
+            recipe: if problem.is_as_designed() { set.recipe } else { Recipe::Given },
+            set: set.clone(),
             problem,
-            recipe,
-            negated,
             evaluation,
             facts: OnceLock::new(),
             signal: OnceLock::new(),
@@ -69,7 +65,7 @@ impl Sums {
     }
 
     pub(super) fn set(&self) -> DataSet {
-        DataSet { recipe: self.recipe, negated: self.negated, design: None }
+        self.set.clone()
     }
 
     pub(super) fn learn_facts(&self, inputs: Vec<Vec<f64>>) {

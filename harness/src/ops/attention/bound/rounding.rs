@@ -27,7 +27,9 @@ impl Rounding {
     pub(in crate::ops::attention) fn new(dtype: DType, precision: &Precision, aligned: bool) -> Self {
         let with_reference = |dtype: DType| dtype.unit_roundoff() + DType::F64.unit_roundoff();
         let wide = if precision.accumulator == DType::F64 { DType::F64 } else { DType::F32 };
-        let narrow = precision.narrowed_inputs.or((precision.tensor_cores && dtype.bytes() == 2).then_some(dtype));
+        let narrow = precision
+            .narrowed_inputs
+            .or(((precision.tensor_cores || precision.narrow_weights) && dtype.bytes() == 2).then_some(dtype));
         let tf32 = if precision.tf32_inputs { TF32_ROUNDOFF } else { 0.0 };
         let converted = precision.narrowed_inputs.map_or(tf32, DType::unit_roundoff);
         Self {

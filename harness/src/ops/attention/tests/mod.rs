@@ -19,7 +19,11 @@ fn shape(query_length: usize, key_length: usize, head_size: usize) -> Shape {
 
 fn inputs(shape: Shape, dtype: DType, given: &[(Role, Source)]) -> Vec<Input> {
     let source = |role| given.iter().find(|(it, _)| *it == role).map_or(Source::Generated, |(_, it)| it.clone());
-    shape.inputs().into_iter().map(|role| Input { name: role.name(), dtype, source: source(role) }).collect()
+    shape
+        .inputs()
+        .into_iter()
+        .map(|role| Input { name: role.name(), dtype, source: source(role), constant: false })
+        .collect()
 }
 
 fn oracle(shape: Shape, dtype: DType, given: &[(Role, Source)]) -> FormulaOracle {

@@ -97,7 +97,8 @@ fn nested_loops(conv: &Convolution, first: &[f64], second: &[f64], round: impl F
 }
 
 fn oracle_of(conv: &Convolution, dtype: DType, sources: &[Source]) -> Arc<dyn Oracle> {
-    let inputs = sources.iter().map(|source| Input { name: "input", dtype, source: source.clone() }).collect();
+    let inputs =
+        sources.iter().map(|source| Input { name: "input", dtype, source: source.clone(), constant: false }).collect();
     oracle(&conv.geometry, conv.direction, Activation::None, inputs, ("output", dtype), 7)
 }
 
@@ -274,7 +275,7 @@ fn thinned_data_keeps_every_sum_short_and_exact_passes_cover_every_product() {
 #[test]
 fn relu_is_checked_and_hides_no_wrong_sum() {
     let conv = Convolution { geometry: geometry([1, 3, 2, 1], &[axis(5, 3, 1, 1)]), direction: Direction::Forward };
-    let inputs = vec![Input { name: "input", dtype: DType::F16, source: Source::Generated }; 3];
+    let inputs = vec![Input { name: "input", dtype: DType::F16, source: Source::Generated, constant: false }; 3];
     let oracle = oracle(&conv.geometry, conv.direction, Activation::Relu, inputs, ("y", DType::F16), 7);
     let precision = Precision::strict(DType::F16);
     let run = |finish: &dyn Fn(usize, f64) -> f64| {

@@ -87,6 +87,6 @@ impl GraphCall for Call<'_> {
     fn precision(&self, notes: Notes) -> Precision {
         let dtype = self.norm.formula.dtype;
         let partial_sums = (notes.reduced_precision_reduction && dtype.bytes() == 2).then_some(dtype);
-        Precision { partial_sums, ..Precision::strict(dtype) }
+        Precision { partial_sums, ..self.class() }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gpu::DevicePointer;
 use gpu::cudnn::legacy::batch_norm::{BatchNorm, Gradients, Shared};
 use gpu::cudnn::{Cudnn, Handle};
-use oracle::{DType, Precision};
+use oracle::DType;
 
 use super::Call;
 use crate::ops::norm::Role;
@@ -57,7 +57,7 @@ impl LegacyCall for Call<'_> {
                 engine: "default".to_owned(),
                 knobs: BTreeMap::new(),
                 workspace: 0,
-                precision: Precision::strict(formula.dtype),
+                precision: self.class(),
                 deterministic: true,
             },
         }))

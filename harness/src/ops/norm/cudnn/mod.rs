@@ -4,7 +4,7 @@ mod graph;
 mod legacy;
 
 use gpu::cudnn;
-use oracle::{DType, Layout};
+use oracle::{DType, Layout, Precision};
 
 use super::geometry::{Extent, Kind};
 use super::kernel::{self, Conversion};
@@ -122,6 +122,12 @@ impl Call<'_> {
             Extent::Data => tensor.layout.dtype == self.norm.formula.dtype && tensor.is_ordinary_in(&order),
             _ => tensor.is_ordinary(),
         })
+    }
+
+    /// cuDNN does not say how it computes a variance.
+    fn class(&self) -> Precision {
+        let one_pass = self.norm.formula.training && self.norm.geometry().kind.is_centred();
+        Precision { one_pass, ..Precision::strict(self.norm.formula.dtype) }
     }
 
     fn check_direction(&self) -> Result<()> {

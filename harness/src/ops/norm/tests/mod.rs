@@ -90,10 +90,11 @@ fn any_part_of_designed_data_is_that_part_of_the_whole() {
 /// The verdict on each model.
 fn judge<const N: usize>(keys: &str, models: [Model; N]) -> [(Model, Verdict); N] {
     let problem = &*problem(keys);
-    let (oracle, precision) = (&problem.oracle, strict(problem));
-    let sets = oracle.data_sets(&precision, None);
+    let oracle = &problem.oracle;
+    let sets = oracle.data_sets(&strict(problem), None);
     let references: Vec<_> = sets.iter().map(|set| oracle.reference(set)).collect();
     models.map(|model| {
+        let precision = Precision { one_pass: model.variance == Variance::OnePass, ..strict(problem) };
         let mut findings = Vec::new();
         for (set, reference) in sets.iter().zip(&references) {
             let computed = model.run(problem, set, !keys.contains("rms_norm"));
@@ -199,6 +200,33 @@ fn wrong_kernels_fail_on_long_rows_even_with_one_16_bit_output() {
             let keys = format!("{keys}, dtype: f16, direction: {direction}, outputs: {output}, data: exact");
             let [(_, Verdict { outcome, .. })] = judge(&keys, [Model { fault: Some(fault), ..PLAIN }]);
             assert_eq!(outcome, Outcome::Mismatch, "{keys}: {fault:?}");
+        }
+    }
+}
+
+#[test]
+fn a_large_mean_fails_one_pass_and_passes_every_stable_method() {
+    let with = |variance, order| Model { variance, order, ..PLAIN };
+    let stable = [
+        PLAIN,
+        Model { is_folded: true, ..with(Variance::TwoPass, Order::Lanes) },
+        with(Variance::TwoPass, Order::Divided),
+        with(Variance::Welford, Order::Serial),
+        with(Variance::Shifted, Order::Serial),
+    ];
+    let one_pass = [Order::Serial, Order::Lanes].map(|order| with(Variance::UndeclaredOnePass, order));
+    let fills = ["normal: {mean: 1000, std: 1}", "normal: {mean: -3, std: 0.01}", "uniform: [499, 501]"];
+    for (fill, members, seed) in
+        fills.iter().flat_map(|fill| [(fill, 16, 0), (fill, 300, 1), (fill, 768, 2), (fill, 4096, 3)])
+    {
+        let keys = format!(
+            "op: layer_norm, input: [8, {members}], seed: {seed}, data: given, tensors: {{x: {{fill: {{{fill}}}}}}}"
+        );
+        for (model, verdict) in judge(&keys, stable) {
+            assert_ne!(verdict.outcome, Outcome::Mismatch, "{keys}, {model:?}: {}", verdict.message);
+        }
+        for (model, verdict) in judge(&format!("{keys}, outputs: y"), one_pass) {
+            assert_eq!(verdict.outcome, Outcome::Mismatch, "{keys}, {model:?}");
         }
     }
 }

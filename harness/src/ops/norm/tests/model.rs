@@ -18,6 +18,8 @@ pub(super) enum Order {
 pub(super) enum Variance {
     TwoPass,
     OnePass,
+    /// The same in a kernel that does not say so.
+    UndeclaredOnePass,
     /// One pass around the first member.
     Shifted,
     Welford,
@@ -73,7 +75,7 @@ impl Model {
                 let mean = self.mean(x.len(), |at| x[at]);
                 (mean, square_around(mean))
             }
-            Variance::OnePass | Variance::Shifted => {
+            Variance::OnePass | Variance::UndeclaredOnePass | Variance::Shifted => {
                 let centre = if self.variance == Variance::Shifted { x[0] } else { 0.0 };
                 let mean = self.mean(x.len(), |at| x[at] - centre);
                 (centre + mean, (square_around(centre) - mean * mean).max(0.0))

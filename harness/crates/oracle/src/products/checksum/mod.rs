@@ -86,6 +86,7 @@ impl Oracle for Streamed {
     fn data_sets(&self, precision: &Precision, kinds: Option<&[DataKind]>) -> Vec<DataSet> {
         let mut sets = self.full.data_sets(precision, kinds);
         sets.retain(|set| match set.kind() {
+            DataKind::Exact | DataKind::Wide if !self.plan.problem.is_as_designed() => false,
             DataKind::Wide => kinds.is_some(),
             DataKind::Random => kinds.is_some() || self.plan.samples > 0,
             DataKind::Given | DataKind::Exact => true,
