@@ -45,7 +45,7 @@ pub(crate) static ALL: [&OpKind; 13] = [
 /// What case files may say about an operation.
 pub(crate) struct OpKind {
     pub name: &'static str,
-    /// What it computes, for the reference page.
+    /// What it computes, for the schema and the reference page.
     pub about: &'static str,
     pub dtypes: &'static [DType],
     /// What single tensors may have.

@@ -241,11 +241,12 @@ impl Key {
         matches!(self.role, Role::Switch { .. })
     }
 
+    /// Whether it is true or false.
     pub(crate) fn is_flag(&self) -> bool {
         matches!(self.form, Form::Boolean)
     }
 
-    /// Those of a switch.
+    /// The words that a switch takes.
     pub(crate) fn words(&self) -> &'static [&'static str] {
         if let Form::Words(words) = self.form { words } else { BOOLEAN }
     }

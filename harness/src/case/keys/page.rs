@@ -18,13 +18,25 @@ a case's own key replaces whole. Keys and words may have any letter case, and pa
 A key marked × takes one value or a list, and the case runs on the product of the lists. What does not apply collapses to
 one test, such as f16 with `math: tf32`. Wherever a number stands, so may `$name` or an expression such as `\"ceil($n / 16)\"`.
 ";
+const ALGORITHMS: &str = "
+## Algorithms
+
+| `algorithm` | meaning |
+| --- | --- |
+| `kernel/NAME`, `kernel/all` | The harness's own kernels. Every operation has `direct`. |
+| `cudnn/heuristic`, `…/benchmark`, `…/all`, `…/engine:N` | cuDNN's graph API: its first choice, the fastest by timing, every engine, or one engine. |
+| `cudnn-legacy/heuristic`, `…/benchmark`, `…/all`, `…/NAME` | cuDNN's legacy API. NAME is the end of an enumerator, such as `winograd` or `1`. |
+| `cublas/default` | `cublasGemmEx`, or its strided batched form. |
+| `cublaslt/default`, `…/heuristic`, `…/benchmark`, `…/all`, `…/algo:N` | cuBLASLt: with no algorithm given, and then as for cuDNN. |
+| `custom` | The case's own [kernel](#kernel). |
+";
 /// The shared keys whose lists multiply a case's tests.
 const PRODUCTS: [&str; 6] = ["dtype", "math", "algorithm", "image", "workspace", "launch"];
 
 pub(crate) fn of(kinds: &[&OpKind]) -> String {
     let mut maps = Vec::new();
     let mut page = format!("{INTRODUCTION}\n## Of a case or a step\n\n{}", table(&of_any_step(), &mut maps));
-    page += &format!("\n## Of a whole case\n\n{}\n## Operations\n", table(OF_A_TEST, &mut maps));
+    page += &format!("\n## Of a whole case\n\n{}{ALGORITHMS}\n## Operations\n", table(OF_A_TEST, &mut maps));
     for kind in kinds {
         page += &format!("\n### `{}`\n\n{}\n\n{}\n", kind.name, kind.about, table(kind.keys, &mut maps));
         page += &format!("- Dtypes: {}.\n", quoted(kind.dtypes));

@@ -100,8 +100,9 @@ impl Resizable {
         for step in (0..spec.steps.len()).filter(|&step| spec.steps[step].kernel.is_some()) {
             let variables = variables(spec, step);
             let stays = |leaf: &Leaf| {
-                !["0", "1"].contains(&leaf.text.as_str())
-                    && !(leaf.positions.is_empty() && variables.contains(leaf.key.name))
+                let is_variable = leaf.positions.is_empty() && variables.contains(leaf.key.name);
+                !is_variable
+                    && !["0", "1"].contains(&leaf.text.as_str())
                     && spec.names(step, [leaf.text.clone()]).is_disjoint(&variables)
             };
             let leaves = spec.size_leaves(step).into_iter().filter(stays);

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::case::spec::CaseSpec;
 use crate::yaml::{Plain, leaves, pieces};
 
+/// Names without their `$`.
 pub(crate) type Names = BTreeSet<String>;
 
 impl CaseSpec {

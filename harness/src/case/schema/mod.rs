@@ -59,7 +59,7 @@ fn definitions(kinds: &[&OpKind]) -> Map<String, Value> {
         ("defaults", json!({"allOf": [reference("shared_keys"), reference(ANY), without(&["name"])]})),
         (ANY, of_operations(kinds, &mut all)),
     ];
-    named.extend(kinds.iter().map(|kind| (kind.name, of_operations(&[kind], &mut all))));
+    named.extend(kinds.iter().map(|kind| (kind.name, about(kind.about, of_operations(&[kind], &mut all)))));
     named.into_iter().map(|(name, schema)| (name.to_owned(), schema)).chain(all.0).collect()
 }
 
