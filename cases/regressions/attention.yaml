@@ -26,6 +26,7 @@ cases:
       q: {fill: {normal: {mean: 1, std: 0.1}}}
       k: {fill: {normal: {mean: -15, std: 1}}}
       mask: {fill: 0}
+    data: [given, exact, wide]
 
   - name: nan_in_dk_and_dv
     link: https://github.com/NVIDIA/cudnn-frontend/issues/1072

@@ -30,7 +30,7 @@ mod tests;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use oracle::{Check, DType, DataKind, DataSet, Input, Oracle, Precision, Reference};
+use oracle::{Check, DType, DataKind, DataSet, Finding, Input, Oracle, Precision, Reference, Verdict};
 
 pub(crate) use self::check::Streaming;
 use self::data::TensorData;
@@ -256,6 +256,12 @@ impl Problem {
     /// What an algorithm of this precision class has to run.
     pub(crate) fn data_sets(&self, precision: &Precision) -> Vec<DataSet> {
         self.oracle.data_sets(precision, self.data_kinds.as_deref())
+    }
+
+    /// Generated data can make up for given data that proved nothing only where the case asks for it by name.
+    pub(crate) fn verdict(&self, precision: &Precision, findings: &[Finding]) -> Verdict {
+        let verdict = self.oracle.verdict(precision, findings);
+        if self.data_kinds.is_some() { verdict } else { verdict.resting_on_given_data(findings) }
     }
 
     /// The data that the case describes: its own if it gives any, else the random data of its seed.

@@ -89,12 +89,6 @@ pub(crate) fn named(name: &str) -> Option<&'static OpKind> {
     ALL.into_iter().find(|kind| kind.name.eq_ignore_ascii_case(name))
 }
 
-/// Whether a right kernel got its due: a pass, unless the test's own data gives nothing but zeros or NaN.
-#[cfg(test)]
-fn finds_no_fault(verdict: &oracle::Verdict) -> bool {
-    verdict.outcome == oracle::Outcome::Pass || verdict.message.starts_with("given data proved nothing: nearly all")
-}
-
 /// One problem of an operation.
 pub(crate) trait Operation: Send + Sync {
     fn inputs(&self) -> &[Tensor];

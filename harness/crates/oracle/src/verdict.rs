@@ -59,7 +59,7 @@ impl Verdict {
             (Outcome::Precision, message, fault.mismatch.clone())
         } else if let Some(fault) = faults.iter().find(|fault| fault.fits.is_empty()).or(faults.first()) {
             (Outcome::Mismatch, fault.message.clone(), fault.mismatch.clone())
-        } else if let Some(reason) = doubt(findings).or_else(|| doubt_of_own_data(findings)) {
+        } else if let Some(reason) = doubt(findings) {
             (Outcome::Inconclusive, reason, None)
         } else {
             (Outcome::Pass, String::new(), None)
@@ -73,6 +73,19 @@ impl Verdict {
         }
         let limit_used = findings.iter().filter_map(|finding| finding.limit_used).reduce(f64::max);
         Self { outcome, check: Check::Full, message, mismatch, limit_used, products_covered, notes }
+    }
+
+    /// The verdict on a case that was written for its own data, for which other kinds cannot stand in.
+    pub fn resting_on_given_data(self, findings: &[Finding]) -> Self {
+        let own = findings.iter().filter(|finding| finding.set.kind() == DataKind::Given);
+        match own.map(blindness).collect::<Option<Vec<_>>>().as_deref() {
+            Some([reason, ..]) if self.outcome == Outcome::Pass => {
+                let message =
+                    format!("{reason}; give other values, or let other kinds count with `data: [given, exact]`");
+                Self { outcome: Outcome::Inconclusive, message, ..self }
+            }
+            _ => self,
+        }
     }
 }
 
@@ -88,13 +101,6 @@ fn weaker_class<'a>(faults: &[&'a Fault]) -> Option<(&'a str, &'a Fault)> {
 fn blindness(finding: &Finding) -> Option<String> {
     let reason = finding.blind.filter(|_| !finding.failed())?;
     Some(format!("{} data proved nothing: {reason}", finding.set.kind()))
-}
-
-/// A case that gives data was written for that data, so other kinds cannot stand in for it.
-fn doubt_of_own_data(findings: &[Finding]) -> Option<String> {
-    let own = findings.iter().filter(|finding| finding.set.kind() == DataKind::Given);
-    let reason = own.map(blindness).collect::<Option<Vec<_>>>()?.into_iter().next()?;
-    Some(format!("{reason}; give other values, or leave `given` out of the case's `data`"))
 }
 
 /// Why findings without a fault still do not make a pass.

@@ -196,7 +196,7 @@ fn right_kernels_pass_on_generated_and_given_data() {
             let shares = Some(if pooling.backward { dtype } else { DType::F32 });
             for model in [PLAIN, Model { shares, reversed: true, ..PLAIN }] {
                 let verdict = model.judge(pooling, [source.clone(), source.clone()], Precision::strict(dtype));
-                assert!(crate::ops::finds_no_fault(&verdict), "{model:?} {pooling:?} {source:?}: {verdict:?}");
+                assert_eq!(verdict.outcome, Outcome::Pass, "{model:?} {pooling:?} {source:?}: {verdict:?}");
             }
         }
     }

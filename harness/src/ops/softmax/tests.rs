@@ -162,11 +162,7 @@ fn right_kernels_pass_on_generated_and_given_data() {
         for (data, is_log) in data.iter().flat_map(|data| [(data, false), (data, true)]) {
             for (index, (forward, backward)) in models.into_iter().enumerate() {
                 let verdict = judge(shape, is_log, data.clone(), forward, backward);
-                assert!(
-                    crate::ops::finds_no_fault(&verdict),
-                    "model {index}, {shape:?} {} {is_log}: {verdict:?}",
-                    data.0
-                );
+                assert_eq!(verdict.outcome, Outcome::Pass, "model {index}, {shape:?} {} {is_log}: {verdict:?}", data.0);
             }
         }
     }

@@ -152,7 +152,7 @@ impl Open {
         let problem = &self.step.problem;
         let arrived =
             |set: DataSet| (0..problem.operation.outputs().len()).all(|at| self.seen.contains(&(set.clone(), at)));
-        let mut verdict = problem.oracle.verdict(&self.precision, &self.findings);
+        let mut verdict = problem.verdict(&self.precision, &self.findings);
         if let (Outcome::Precision | Outcome::Mismatch, Some((key, _))) = (verdict.outcome, self.alternatives.first()) {
             verdict.message +=
                 &format!(". These errors fit `{key}`; say so in the case if the kernel is meant to work so");

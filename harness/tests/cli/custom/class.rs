@@ -84,4 +84,5 @@ cases:
 fn given_data_that_proves_nothing_is_no_pass() {
     assert_eq!(run(F32, "tensors: {b: {fill: 0}}").exits(3).ends(), ["skip:inconclusive"]);
     run(F32, "tensors: {b: {fill: 2}}").exits(0);
+    run(F32, "tensors: {b: {fill: 0}}, data: [given, exact]").exits(0);
 }

@@ -9,9 +9,6 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::support::{Sandbox, repository};
 
-/// A page that is generated from the tables of keys, and that may be linked to before it is there.
-const MAY_BE_MISSING: &str = "keys.md";
-
 /// The Markdown files below `root`, but for those of builds, of runs and of hidden folders.
 fn pages(root: &Path) -> Vec<PathBuf> {
     let is_ours = |entry: &DirEntry| {
@@ -53,7 +50,7 @@ fn leads_somewhere(page: &Path, link: &str) -> bool {
     let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
     let target = if file.is_empty() { page.to_owned() } else { page.with_file_name(file) };
     if !target.exists() {
-        return target.ends_with(MAY_BE_MISSING) && target.with_file_name("glossary.md").exists();
+        return false;
     }
     anchor.is_empty() || fs::read_to_string(target).is_ok_and(|text| anchors(&text).contains(anchor))
 }

@@ -34,7 +34,7 @@ fn assert_all_pass(name: &str, types: &[(DType, DType)], class: impl Fn(&mut Cas
     let (mut most, mut count) = (0f64, 0);
     for case in types.iter().flat_map(|&(dtype, output)| cases(dtype, output)).map(|case| case.with(&class)) {
         let verdict = case.run(&kernel);
-        assert!(crate::ops::finds_no_fault(&verdict), "{case:?}: {verdict:?}");
+        assert_outcome(&case, &verdict, Outcome::Pass, "");
         (most, count) = (most.max(verdict.limit_used.unwrap_or(0.0)), count + 1);
     }
     println!("{name}: {count} tests, at most {most:.2} of the limit");
