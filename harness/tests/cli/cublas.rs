@@ -41,6 +41,17 @@ fn a_replay_pins_the_algorithm_with_its_tile_split_and_reduction() {
 }
 
 #[test]
+fn a_split_with_no_reduction_scheme_has_16_bit_parts_and_strict_passes_it_over() {
+    let sandbox = Sandbox::with_cases(
+        "cases: [{name: a, op: matmul, m: 1, n: 2, k: 1032, dtype: f16, math: [strict, reduced], algorithm: cublaslt/heuristic, launch: sync}]",
+    );
+    sandbox.plant(json!([]));
+    let results = sandbox.run("--toolkit doubles").exits(0).results();
+    let summary = |it: &Value| (it["knobs"]["reduction"].clone(), text(it, "precision").contains("f16 partial sums"));
+    assert_eq!(results.iter().map(summary).collect::<Vec<_>>(), [(json!(2), false), (json!(0), true)]);
+}
+
+#[test]
 fn a_search_keeps_partial_sums_in_16_bits_only_where_math_permits_it() {
     let sandbox = Sandbox::with_cases(
         "cases: [{name: a, op: matmul, m: 16, n: 16, k: 512, dtype: f16, math: [strict, reduced], algorithm: cublaslt/heuristic, launch: sync}]",

@@ -18,6 +18,7 @@ mod page;
 mod plan;
 #[path = "../support/mod.rs"]
 mod support;
+mod tensor_cores;
 
 use std::env;
 use std::path::PathBuf;
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
         mutations::trials(),
         nvrtc::trials(),
         plan::trials(),
+        tensor_cores::trials(),
         bisect::trials(),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()

@@ -27,7 +27,8 @@ int cudnnBackendSetAttribute(void *descriptor, int name, int type, long count, c
 }"#;
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn()); 8] = [
+    let tests: [(&str, fn()); 9] = [
+        ("plan_gives_a_split_bf16_sum_the_class_of_its_f16_twin", gives_bf16_the_class_of_f16),
         ("plan_gives_each_problem_and_step_one_entry", gives_each_problem_and_step_one_entry),
         ("plan_builds_engines_that_are_compiled_at_run_time", builds_engines_compiled_at_run_time),
         ("plan_follows_the_profile_and_warns_of_missing_code", follows_the_profile),
@@ -76,6 +77,28 @@ fn gives_each_problem_and_step_one_entry() {
     assert_ne!(plans[0]["first_choice"]["engine"], "0");
     assert!([1, 4, 7].iter().all(|&index| plans[index]["first_choice"] == plans[0]["first_choice"]));
     plan(&sandbox, &installed("cudnn-9"), "--arch sm_90 --filter old").exits(3).says("0 planned, 1 skipped");
+}
+
+fn gives_bf16_the_class_of_f16() {
+    let layer = "op: conv, direction: backward_filter, input: [8, 64, 56, 56], filter: [64, 64, 3, 3], padding: 1, \
+                 dtype: [f16, bf16], layout: [nchw, nhwc]";
+    // Both engines split the sum, but engine 33 keeps its parts in f32.
+    let sandbox = Sandbox::with_cases(&format!(
+        "cases: [{{name: short, {layer}, algorithm: 'cudnn/engine:47'}},
+                 {{name: full, {layer}, algorithm: 'cudnn/engine:33'}},
+                 {{name: strict, {layer}, algorithm: cudnn/heuristic}}]"
+    ));
+    for arch in ["sm_86", "sm_90"] {
+        let flags = format!("--arch {arch} --first-only --json");
+        let plans = plans(&plan(&sandbox, &installed("cudnn-9"), &flags).exits(0));
+        assert_eq!(plans.len(), 12);
+        for plan in &plans {
+            let (choice, is_short) = (&plan["first_choice"], text(plan, "id").contains("/short["));
+            let is_split = choice["knobs"]["split_k"].as_i64() > Some(1);
+            assert_eq!(choice["precision"]["partial_sums"].is_string(), is_short, "{plan}");
+            assert_eq!(choice["engine"] == "47" && is_split, is_short, "{plan}");
+        }
+    }
 }
 
 fn builds_engines_compiled_at_run_time() {

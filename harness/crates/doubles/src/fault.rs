@@ -15,6 +15,7 @@ pub(crate) enum Fault {
     WrongElement,
     SilentTf32,
     F16Accumulation,
+    FastAccumulation,
     RoundTowardZero,
     DroppedProduct,
     UnwrittenTail,

@@ -146,6 +146,8 @@ pub(crate) enum Recipe {
         bits: u32,
         period: usize,
     },
+    /// Small products, and a large one at the start of each sum that swamps them unless the sum moves to f32.
+    Swamped,
     Random,
 }
 
@@ -154,7 +156,7 @@ impl DataSet {
         match self.recipe {
             Recipe::Given => DataKind::Given,
             Recipe::Exact { .. } => DataKind::Exact,
-            Recipe::Wide { .. } => DataKind::Wide,
+            Recipe::Wide { .. } | Recipe::Swamped => DataKind::Wide,
             Recipe::Random => self.design.as_ref().map_or(DataKind::Random, |design| design.kind),
         }
     }
@@ -167,6 +169,7 @@ impl fmt::Display for DataSet {
             Recipe::Exact { period, pass } if period > 1 => write!(f, ", pass {} of {period}", pass + 1),
             Recipe::Wide { operand: Operand::First, .. } => f.write_str(", first operand"),
             Recipe::Wide { operand: Operand::Second, .. } => f.write_str(", second operand"),
+            Recipe::Swamped => f.write_str(", small terms after a large one"),
             _ => self.design.iter().try_for_each(|design| write!(f, ", {}", design.name)),
         }?;
         f.write_str(if self.negated { ", negated" } else { "" })

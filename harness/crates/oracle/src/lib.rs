@@ -27,7 +27,7 @@ pub use finding::{Finding, Mismatch, Output};
 pub use formula::{Bound, Evaluated, Formula, FormulaOracle, Pattern, Tolerance};
 pub use layout::{Layout, find_elements};
 pub use part::Part;
-pub use precision::{Precision, Transform};
+pub use precision::{Fp8Sums, Precision, Transform};
 pub use products::{Activation, Contraction, Digit, Dim, Epilogue, Factor, Operand, Side, SumOfProducts, Unfolding};
 pub use store::{NoStore, Store};
 pub use tally::Map;

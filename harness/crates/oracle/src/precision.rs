@@ -18,6 +18,36 @@ pub enum Transform {
     Uncalibrated,
 }
 
+/// How tensor cores may keep a sum of fp8 products.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fp8Sums {
+    /// As they keep any other sum.
+    #[default]
+    Full,
+    /// In [`Self::BITS`] bits, until it moves to f32 after at most [`Self::RUN`] terms.
+    Promoted,
+    /// In that many bits from the first term to the last, which is known as fast accumulation.
+    Fast,
+}
+
+impl Fp8Sums {
+    /// The significand of a short sum, though its register is f32.
+    pub const BITS: u32 = tensor_cores::HOPPER_FP8.result_bits + 1;
+    /// The most terms that a short sum may have before it is promoted.
+    pub const RUN: usize = 128;
+
+    /// What an architecture such as 89 does with operands of this dtype, where nobody asked for fast accumulation.
+    pub fn on(arch: u32, operands: DType) -> Self {
+        let is_short = tensor_cores::Rule::for_fp8(arch).is_some_and(|rule| tensor_cores::SHORT_RULES.contains(&rule));
+        if is_short && operands.is_fp8() { Self::Promoted } else { Self::Full }
+    }
+
+    fn is_full(&self) -> bool {
+        *self == Self::Full
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Precision {
     pub accumulator: DType,
@@ -29,6 +59,8 @@ pub struct Precision {
     #[serde(default)]
     pub splits: u32,
     pub tensor_cores: bool,
+    #[serde(default, skip_serializing_if = "Fp8Sums::is_full")]
+    pub fp8_sums: Fp8Sums,
     pub transform: Transform,
     /// The sum may be rounded to the output's dtype before the bias is added.
     pub rounds_before_bias: bool,
@@ -49,6 +81,7 @@ impl Precision {
             partial_sums: None,
             splits: 0,
             tensor_cores: false,
+            fp8_sums: Fp8Sums::Full,
             transform: Transform::None,
             rounds_before_bias: false,
             narrowed_inputs: None,
@@ -88,6 +121,11 @@ impl fmt::Display for Precision {
         write!(f, "{} accumulation", self.accumulator)?;
         if self.tensor_cores {
             f.write_str(" on tensor cores")?;
+        }
+        match self.fp8_sums {
+            Fp8Sums::Full => {}
+            Fp8Sums::Promoted => write!(f, ", {}-bit sums of up to {} terms", Fp8Sums::BITS, Fp8Sums::RUN)?,
+            Fp8Sums::Fast => write!(f, ", {}-bit sums throughout", Fp8Sums::BITS)?,
         }
         if self.tf32_inputs {
             f.write_str(", TF32 inputs")?;

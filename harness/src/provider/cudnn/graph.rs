@@ -25,6 +25,11 @@ pub(crate) trait GraphCall {
 
     fn nodes(&self, cudnn: Cudnn) -> Result<Vec<Node>>;
 
+    /// The same graph in f16, where its engines declare more of their arithmetic there.
+    fn f16_twin(&self) -> Option<Vec<Node>> {
+        None
+    }
+
     /// The names of the tensors that have memory. A tensor's id in the graph is its position here.
     fn tensor_names(&self) -> Vec<&'static str>;
 
@@ -41,7 +46,9 @@ pub(crate) struct GraphProvider<P>(pub P);
 impl<P: GraphCall> GraphProvider<P> {
     fn search(&self, target: &Target) -> Result<Search<'_>> {
         self.0.check()?;
-        Ok(Search { graph: Graph::new(target, &self.0.nodes(target.cudnn())?).map_err(declined)?, problem: &self.0 })
+        let graph = Graph::new(target, &self.0.nodes(target.cudnn())?).map_err(declined)?;
+        let f16_twin = self.0.f16_twin().and_then(|nodes| Graph::new(target, &nodes).ok());
+        Ok(Search { graph, f16_twin, problem: &self.0 })
     }
 
     fn search_on(&self, session: &Session) -> Result<Search<'_>> {
@@ -97,12 +104,16 @@ pub(super) struct GraphPlan {
 }
 
 impl GraphPlan {
-    pub(super) fn new(config: &Config, problem: &dyn GraphCall) -> gpu::Result<Self> {
-        let plan = config.plan()?;
-        // A split sum with no room for f32 parts is added up in the output. Engines that declare this for f16 do not for bf16.
-        let is_split = config.knobs.iter().any(|&(kind, value)| knob::name(kind) == "split_k" && value > 1);
-        let mut notes = config.notes;
-        notes.reduced_precision_reduction |= is_split && plan.workspace / 4 < problem.output_elements();
+    pub(super) fn new(config: &Config, search: &Search) -> gpu::Result<Self> {
+        let (plan, problem, mut notes) = (config.plan()?, search.problem, config.notes);
+        // Engines that declare 16-bit parts for f16 omit the note for bf16. One that is told not to split has no parts.
+        let splits = knobs(config).get("split_k").copied();
+        if let Some(twin) = search.f16_twin.as_ref().filter(|_| splits != Some(1)) {
+            let declared = twin.notes(config.engine).unwrap_or_default();
+            notes.reduced_precision_reduction |= declared.reduced_precision_reduction;
+        }
+        // A split sum with no room for f32 parts is added up in the output.
+        notes.reduced_precision_reduction |= splits > Some(1) && plan.workspace / 4 < problem.output_elements();
         let choice = Choice {
             engine: config.engine.to_string(),
             knobs: knobs(config),

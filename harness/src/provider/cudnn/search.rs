@@ -16,6 +16,8 @@ const COMPILATION_FAILED: &str = "CUDNN_STATUS_INTERNAL_ERROR_COMPILATION_FAILED
 
 pub(super) struct Search<'a> {
     pub graph: Graph,
+    /// The graph of [`GraphCall::f16_twin`], if cuDNN takes it.
+    pub f16_twin: Option<Graph>,
     pub problem: &'a dyn GraphCall,
 }
 
@@ -53,7 +55,7 @@ impl Search<'_> {
                 list.note(&engine, &knobs(config), BEYOND_MATH, None);
                 continue;
             }
-            match GraphPlan::new(config, self.problem) {
+            match GraphPlan::new(config, self) {
                 Ok(plan) => list.offer(plan),
                 Err(error) => {
                     list.note(&engine, &knobs(config), &error.status, None);
@@ -108,7 +110,7 @@ impl Search<'_> {
 
     /// An engine with the knobs that the heuristics suggest for it, else its defaults, else the first that it takes.
     fn engine(&self, index: i64, suggestions: &[Config]) -> gpu::Result<GraphPlan> {
-        let plan = |config: &Config| GraphPlan::new(config, self.problem);
+        let plan = |config: &Config| GraphPlan::new(config, self);
         let mut suggested = suggestions.iter().filter(|it| it.engine == index).map(plan);
         // Other knobs that build must not hide a fault in those that a framework would get.
         if let Some(answer) = suggested.find(|answer| answer.as_ref().err().is_none_or(is_fault)) {
@@ -126,7 +128,7 @@ impl Search<'_> {
         let index = pin.engine.parse().map_err(|_| unknown(&pin.engine))?;
         let knobs = pin.knobs.iter().map(|(name, &value)| Ok((knob::parse(name).ok_or_else(|| unknown(name))?, value)));
         let config = self.graph.config(index, &knobs.collect::<Result<Vec<_>>>()?).map_err(declined)?;
-        GraphPlan::new(&config, self.problem).map_err(declined)
+        GraphPlan::new(&config, self).map_err(declined)
     }
 }
 

@@ -8,7 +8,7 @@ mod write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use oracle::{DType, Precision, Transform};
+use oracle::{DType, Fp8Sums, Precision, Transform};
 
 use self::expressions::Expressions;
 pub(crate) use self::files::{SourceCache, split_include_folders};
@@ -72,7 +72,7 @@ impl CustomKernel {
     }
 
     /// A kernel declares nothing, so it may use tensor cores and all that the case's `math` permits.
-    fn precision(&self) -> Precision {
+    fn precision(&self, arch: u32) -> Precision {
         let mut precision = Precision::strict(self.operands);
         precision.tensor_cores = true;
         precision.tf32_inputs = self.operands == DType::F32 && self.math.permits_tf32();
@@ -82,6 +82,8 @@ impl CustomKernel {
             let half = if matches!(self.operands, DType::F32 | DType::BF16) { DType::BF16 } else { DType::F16 };
             (precision.accumulator, precision.partial_sums, precision.rounds_before_bias) = (half, Some(half), true);
             precision.narrowed_inputs = (self.operands == DType::F32).then_some(half);
+        } else {
+            precision.fp8_sums = Fp8Sums::on(arch, self.operands);
         }
         precision
     }
@@ -137,8 +139,13 @@ impl Provider for &CustomKernel {
         let code = self.sources.code(request.build, session.arch)?;
         // Machine code could hide atomics.
         let deterministic = code.ptx.as_ref().is_some_and(|ptx| !gpu::ptx::has_atomics(ptx));
-        let plan =
-            self.program.clone().plan(session, &code, self.launch().entry.clone(), self.precision(), deterministic);
+        let plan = self.program.clone().plan(
+            session,
+            &code,
+            self.launch().entry.clone(),
+            self.precision(session.arch),
+            deterministic,
+        );
         plan.map_err(|error| match error {
             Error::Call(error) if error.class == gpu::Class::NotSupported => Error::unsupported(error.to_string()),
             other => other,

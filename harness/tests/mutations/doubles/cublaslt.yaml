@@ -6,6 +6,8 @@ cases:
      tags: [mismatch], k: 11528, m: 8, n: 8, dtype: f16, data: given, tensors: {a: {fill: 1}, b: {fill: 1}}}
   - {name: f16_accumulation, description: f16 is summed in f16, tags: [precision],
      k: 200, dtype: f16}
+  - {name: fast_accumulation, description: "fp8 sums never move to f32, though nobody asked for that", tags: [precision],
+     k: 4112, dtype: e4m3, transpose_b: true, tensors: {d: {dtype: bf16}}}
   - {name: round_toward_zero, description: a 16-bit output is rounded toward zero, tags: [precision],
      k: 208, dtype: bf16}
   - {name: ignored_bias, description: the bias is left out, tags: [mismatch],

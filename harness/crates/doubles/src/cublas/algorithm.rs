@@ -11,6 +11,8 @@ use crate::settings;
 pub(super) const INPLACE: u32 = 1;
 pub(super) const COMPUTE_TYPE: u32 = 2;
 pub(super) const OUTPUT_TYPE: u32 = 4;
+/// With a split, each part is added to D in turn. No mask of schemes rules it out.
+pub(super) const NO_SCHEME: u32 = 0;
 pub(super) const ANY_SCHEME: u32 = 7;
 
 const MOST_SPLITS: usize = 256;
@@ -145,7 +147,8 @@ impl Config {
         let offers = |list: &[u32], choice| if list.is_empty() { choice == 0 } else { list.contains(&choice) };
         require!(offers(algorithm.tiles(), tile), NOT_SUPPORTED, "algorithm {id} has no tile {tile}");
         require!(offers(algorithm.stages(), stages), NOT_SUPPORTED, "algorithm {id} has no stages {stages}");
-        let reduces = scheme.is_power_of_two() && algorithm.schemes(problem.types) & scheme != 0;
+        let needed = if scheme == NO_SCHEME { INPLACE } else { scheme };
+        let reduces = needed.is_power_of_two() && algorithm.schemes(problem.types) & needed != 0;
         require!(
             if splits > 1 { reduces && splits <= problem.k().min(MOST_SPLITS) } else { reduces || scheme == 0 },
             NOT_SUPPORTED,
@@ -171,7 +174,7 @@ impl Config {
         let parts = problem.output().count().saturating_mul(self.splits);
         match self.scheme {
             _ if self.splits == 1 => 0,
-            INPLACE => problem.tiles().saturating_mul(Int32.size()),
+            NO_SCHEME | INPLACE => problem.tiles().saturating_mul(Int32.size()),
             OUTPUT_TYPE => parts.saturating_mul(problem.types.d.size()),
             _ => parts.saturating_mul(problem.types.compute.accumulator.size()),
         }

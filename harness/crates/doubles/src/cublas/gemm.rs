@@ -93,6 +93,7 @@ fn gemm(
     // Alignment is left out of the choice, because cuBLAS has tensor-core kernels for any.
     let Some(config) = heuristic::candidates(&problem)
         .into_iter()
+        .filter(|config| config.splits == 1 || config.scheme & preference.schemes != 0)
         .find(|config| preference.permits(config, &problem) && !config.algorithm.refuses(&problem))
     else {
         refuse!(NOT_SUPPORTED, "no algorithm takes {:?}", problem.types);

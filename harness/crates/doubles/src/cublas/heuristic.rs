@@ -1,12 +1,14 @@
 //! The choice of algorithm. The least precise configuration that the caller permits comes first, so that a caller who
 //! permits too much finds out.
 
-use super::algorithm::{ANY_SCHEME, Algorithm, COMPUTE_TYPE, Config, INPLACE, OUTPUT_TYPE};
+use super::algorithm::{ANY_SCHEME, Algorithm, COMPUTE_TYPE, Config, INPLACE, NO_SCHEME, OUTPUT_TYPE};
 use super::problem::Problem;
 use super::status::{Result, require};
 
 /// From here on, K is split.
 const LONG_K: usize = 256;
+/// From this K on, a product with at most so many outputs is also split with no reduction scheme.
+const CHAINED: (usize, usize) = (1024, 2);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Preference {
@@ -51,6 +53,11 @@ pub(super) fn candidates(problem: &Problem) -> Vec<Config> {
     for (splitting, whole, shapes) in families {
         if !whole.takes(problem.types, problem.architecture) {
             continue;
+        }
+        let is_chained = problem.k() >= CHAINED.0 && problem.output().count() <= CHAINED.1;
+        if is_chained && splitting.schemes(problem.types) & INPLACE != 0 {
+            let (tile, stages) = shapes[0];
+            configs.push(Config { algorithm: splitting, tile, stages, splits, scheme: NO_SCHEME });
         }
         for scheme in [OUTPUT_TYPE, INPLACE, COMPUTE_TYPE] {
             if splits > 1 && splitting.schemes(problem.types) & scheme != 0 {

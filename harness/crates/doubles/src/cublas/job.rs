@@ -145,6 +145,11 @@ impl Job {
             Fault::LoggedError => note("a kernel launch failed: invalid argument"),
             Fault::SilentTf32 => self.method.shortcut = Some(Shortcut::Tf32),
             Fault::F16Accumulation => self.method.accumulator = Accumulator::Plain(Dtype::Half),
+            Fault::FastAccumulation => {
+                if let Accumulator::Fp8 { promoted_every, .. } = &mut self.method.accumulator {
+                    *promoted_every = usize::MAX;
+                }
+            }
             Fault::DroppedProduct => self.method.dropped = 1,
             Fault::DroppedKTail => self.method.dropped = K_TAIL,
             Fault::BitsVary => self.method.unordered = true,

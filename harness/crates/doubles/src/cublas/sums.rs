@@ -2,24 +2,22 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use super::algorithm::{Algorithm, Config, INPLACE, OUTPUT_TYPE};
+use tensor_cores::{Rule, Term};
+
+use super::algorithm::{Algorithm, Config, INPLACE, NO_SCHEME, OUTPUT_TYPE};
 use super::matrix::Matrix;
 use super::problem::Problem;
 use super::types::Shortcut;
 use crate::memory::Region;
 use crate::number::{Dtype, tf32};
 
-/// How many products one fp8 instruction adds.
-const FP8_BLOCK: usize = 32;
 /// How many products go by, without fast accumulation, before their sum moves to a float.
 const FP8_PROMOTION: usize = 128;
-/// The significant bits that the fp8 tensor cores of sm_89 and sm_90 keep of a sum.
-const FP8_BITS: u32 = 14;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Accumulator {
     Plain(Dtype),
-    Fp8 { promoted_every: usize },
+    Fp8 { rule: Rule, promoted_every: usize },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,14 +47,14 @@ pub(super) struct Method {
 impl Method {
     pub(super) fn new(problem: &Problem, config: &Config) -> Self {
         let (types, compute) = (problem.types, problem.types.compute.accumulator);
-        let accumulator = if types.a.is_fp8() && problem.architecture < 100 {
-            Accumulator::Fp8 { promoted_every: if problem.fast_accumulation { usize::MAX } else { FP8_PROMOTION } }
-        } else {
-            Accumulator::Plain(compute)
+        let accumulator = match Rule::for_fp8(problem.architecture as u32).filter(|_| types.a.is_fp8()) {
+            Some(rule) if problem.fast_accumulation => Accumulator::Fp8 { rule, promoted_every: usize::MAX },
+            Some(rule) => Accumulator::Fp8 { rule, promoted_every: FP8_PROMOTION },
+            None => Accumulator::Plain(compute),
         };
         let reduction = match config.scheme {
             _ if config.splits == 1 => Reduction::None,
-            INPLACE => Reduction::InPlace(types.d),
+            NO_SCHEME | INPLACE => Reduction::InPlace(types.d),
             OUTPUT_TYPE => Reduction::Staged(types.d),
             _ => Reduction::Staged(compute),
         };
@@ -140,14 +138,10 @@ impl Accumulator {
             // The common case, kept free of the general rounding for speed.
             Self::Plain(Dtype::Float) => terms.iter().fold(0.0, |sum, term| f64::from((sum + term) as f32)),
             Self::Plain(dtype) => terms.iter().fold(0.0, |sum, term| dtype.round(sum + term)),
-            Self::Fp8 { promoted_every } => terms.chunks(promoted_every).fold(0.0, |total, run| {
-                let sum = run.chunks(FP8_BLOCK).fold(0.0, |sum, block| truncate(sum + block.iter().sum::<f64>()));
-                Dtype::Float.round(total + sum)
+            Self::Fp8 { rule, promoted_every } => terms.chunks(promoted_every).fold(0.0, |total, run| {
+                let run: Vec<_> = run.iter().map(|&product| Term::new(product, f32::MIN_EXP - 1)).collect();
+                Dtype::Float.round(total + rule.add(0.0, &run))
             }),
         }
     }
-}
-
-fn truncate(sum: f64) -> f64 {
-    f64::from_bits(sum.to_bits() & u64::MAX << (f64::MANTISSA_DIGITS - FP8_BITS))
 }

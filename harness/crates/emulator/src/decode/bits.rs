@@ -53,7 +53,7 @@ impl Decoder<'_> {
         let ty = op.ty(|ty| match opcode {
             "cnot" => matches!(ty, Type::Bits(16..)),
             "bfe" | "bfind" => matches!(ty, Type::Signed(32..) | Type::Unsigned(32..)),
-            "lop3" | "shf" | "prmt" => ty == Type::B32,
+            "bmsk" | "lop3" | "shf" | "prmt" => ty == Type::B32,
             _ => matches!(ty, Type::Bits(32..)),
         })?;
         let (width, word) = (ty.bits(), Type::U32);
@@ -89,6 +89,15 @@ impl Decoder<'_> {
                     let (start, length) = (start as u32 & 0xff, length as u32 & 0xff);
                     let field = (!u64::MAX.unbounded_shl(length)).unbounded_shl(start);
                     b & !field | a.unbounded_shl(start) & field
+                });
+            }
+            "bmsk" => {
+                self.require_target(op, 70)?;
+                let clamp = op.required(&["clamp", "wrap"])? == "clamp";
+                let [d, start, length] = self.operands(op, [ty; 3])?;
+                self.scalar(d, [start, length], move |operands| {
+                    let [start, length] = operands.map(|amount| if clamp { amount.min(32) } else { amount % 32 });
+                    ((1 << length) - 1) << start
                 });
             }
             "lop3" => {

@@ -92,6 +92,9 @@ impl Conversion {
 
 impl Decoder<'_> {
     pub(super) fn convert(&mut self, op: &mut Op<'_>) -> Result<()> {
+        if op.flag("pack") {
+            return self.pack(op);
+        }
         let pair = |word: &str| Fp8::parse(word.strip_suffix("x2")?);
         if let Some(format) = op.claim(pair) {
             return self.convert_fp8(op, format);
@@ -111,6 +114,24 @@ impl Decoder<'_> {
         if !self.convert_quickly([result, source], conversion) {
             self.scalar(result, [source], move |[bits]| conversion.apply(bits));
         }
+        Ok(())
+    }
+
+    /// Two saturated integers. Bytes are shifted into a third operand from below.
+    fn pack(&mut self, op: &mut Op<'_>) -> Result<()> {
+        op.required(&["sat"])?;
+        let to = op.ty(|ty| matches!(ty, Type::Signed(8 | 16) | Type::Unsigned(8 | 16)))?;
+        let from = op.ty(|ty| ty == Type::Signed(32))?;
+        self.require_target(op, 72)?;
+        let [d, a, b, c] = if to.bits() == 8 {
+            let rest = op.ty(|ty| ty == Type::B32)?;
+            self.operands(op, [rest, from, from, rest])?
+        } else {
+            let [d, a, b] = self.operands(op, [Type::B32, from, from])?;
+            [d, a, b, a]
+        };
+        let narrow = move |bits| to.clamp(from.integer(bits)) as u64 & ((1 << to.bits()) - 1);
+        self.scalar(d, [a, b, c], move |[a, b, c]| (c << to.bits() | narrow(a)) << to.bits() | narrow(b));
         Ok(())
     }
 

@@ -115,7 +115,9 @@ impl Decoder<'_> {
     /// `add.cc`, `addc` and their kin, which chain into wider arithmetic.
     fn with_carry(&mut self, op: &mut Op<'_>, ty: Type, carries_out: bool) -> Result<()> {
         let carry = *self.frame.carry.get_or_insert_with(|| self.program.registers.push(Bank::Pred, 0));
-        let carry_in = if op.opcode().ends_with('c') { carry } else { self.constant(Bank::Pred, 0) };
+        // A GPU subtracts by adding the complement and a carry, so its flag is set where nothing was borrowed.
+        let subtracts = op.opcode().starts_with("sub");
+        let carry_in = if op.opcode().ends_with('c') { carry } else { self.constant(Bank::Pred, subtracts.into()) };
         let [d, a, b] = if op.opcode().starts_with("mad") {
             let part = op.required(&["lo", "hi"])?;
             let [d, a, b, c] = self.operands(op, [ty; 4])?;
@@ -125,9 +127,8 @@ impl Decoder<'_> {
         } else {
             self.operands(op, [ty; 3])?
         };
-        let (unsigned, sign) = (Type::Unsigned(ty.bits()), if op.opcode().starts_with("sub") { -1 } else { 1 });
-        let exact =
-            move |[a, b, carry]: [u64; 3]| unsigned.integer(a) + sign * (unsigned.integer(b) + i128::from(carry));
+        let (unsigned, flip) = (Type::Unsigned(ty.bits()), if subtracts { u64::MAX } else { 0 });
+        let exact = move |[a, b, carry]: [u64; 3]| unsigned.integer(a) + unsigned.integer(b ^ flip) + i128::from(carry);
         // The result may overwrite a source, and the new carry the old one, so the carry waits in between.
         let carry_out = self.scratch(Bank::Pred);
         self.scalar(carry_out, [a, b, carry_in], move |sources| (exact(sources) >> ty.bits() != 0).into());

@@ -143,7 +143,9 @@ impl Decoder<'_> {
             "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => self.float_approximation(op),
             "and" | "or" | "xor" | "not" => self.logic(op),
             "shl" | "shr" => self.shift(op),
-            "cnot" | "lop3" | "shf" | "popc" | "clz" | "brev" | "bfind" | "bfe" | "bfi" | "prmt" => self.bit_field(op),
+            "cnot" | "lop3" | "shf" | "popc" | "clz" | "brev" | "bfind" | "bfe" | "bfi" | "bmsk" | "prmt" => {
+                self.bit_field(op)
+            }
             "setp" | "set" => self.compare(op),
             "selp" => self.select(op),
             "testp" => self.classify(op),

@@ -8,6 +8,7 @@ mod binaries;
 mod control;
 mod copies;
 mod devices;
+mod generations;
 mod graphs;
 mod kernel;
 mod machines;

@@ -81,6 +81,14 @@ impl Gpu {
         Self { device, _turn: turn }
     }
 
+    /// 86 for sm_86.
+    pub(crate) fn arch(&self) -> i32 {
+        let (mut major, mut minor) = (0, 0);
+        ok!(cuDeviceGetAttribute(&raw mut major, 75, self.device));
+        ok!(cuDeviceGetAttribute(&raw mut minor, 76, self.device));
+        10 * major + minor
+    }
+
     pub(crate) fn upload<T: Copy>(&self, data: &[T]) -> u64 {
         let mut address = 0_u64;
         ok!(cuMemAlloc_v2(&raw mut address, size_of_val(data)));

@@ -51,12 +51,6 @@ fn integer_sums_wrap_unless_they_saturate_and_each_input_has_its_own_sign() {
 }
 
 #[test]
-fn fp8_sums_keep_fourteen_bits() {
-    assert_eq!(corner("m16n8k32.f32.e4m3.e4m3", [1.0, 1.0, 8192.0]), 8192.0 + 32.0);
-    assert_eq!(corner("m16n8k32.f32.e4m3.e4m3", [1.0, 1.0, 16384.0]), 16384.0);
-}
-
-#[test]
 fn f64_sums_round_after_each_product_in_the_chosen_direction() {
     assert_eq!(corner("m8n8k4.f64.f64.f64", [1e-20, 1.0, 1.0]), 1.0);
     assert_eq!(corner("m8n8k4.rp.f64.f64.f64", [1e-20, 1.0, 1.0]), 1.0 + 4.0 * f64::EPSILON);

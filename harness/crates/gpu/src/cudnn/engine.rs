@@ -98,6 +98,10 @@ impl Graph {
         knobs.iter().map(read).collect()
     }
 
+    pub fn notes(&self, engine: i64) -> Result<Notes> {
+        read_notes(&*self.engine(engine)?)
+    }
+
     /// Knobs that are left out keep the engine's defaults.
     pub fn config(&self, index: i64, knobs: &[(i32, i64)]) -> Result<Config> {
         let engine = self.engine(index)?;
@@ -133,24 +137,10 @@ impl Graph {
             let kind = choice.value::<KnobType>(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE)?;
             Ok((kind.0, choice.value(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE)?))
         };
-        let notes = engine.values::<NumericalNote>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, 32)?;
-        let has = |note: Note| notes.iter().any(|found| found.0 == note as i32);
-        let winograd_13x13 = has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13);
         Ok(Config {
             engine: engine.value(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)?,
             knobs: choices.iter().map(read).collect::<Result<_>>()?,
-            notes: Notes {
-                tensor_cores: has(Note::CUDNN_NUMERICAL_NOTE_TENSOR_CORE),
-                down_converts_inputs: has(Note::CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS),
-                reduced_precision_reduction: has(Note::CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION),
-                fft: has(Note::CUDNN_NUMERICAL_NOTE_FFT),
-                winograd: has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD)
-                    || has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4)
-                    || has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6)
-                    || winograd_13x13,
-                winograd_13x13,
-                nondeterministic: has(Note::CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC),
-            },
+            notes: read_notes(&engine)?,
             descriptor,
             graph: self.clone(),
         })
@@ -159,6 +149,24 @@ impl Graph {
     fn cudnn(&self) -> Cudnn {
         self.descriptor.cudnn
     }
+}
+
+fn read_notes(engine: &Descriptor) -> Result<Notes> {
+    let notes = engine.values::<NumericalNote>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, 32)?;
+    let has = |note: Note| notes.iter().any(|found| found.0 == note as i32);
+    let winograd_13x13 = has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13);
+    Ok(Notes {
+        tensor_cores: has(Note::CUDNN_NUMERICAL_NOTE_TENSOR_CORE),
+        down_converts_inputs: has(Note::CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS),
+        reduced_precision_reduction: has(Note::CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION),
+        fft: has(Note::CUDNN_NUMERICAL_NOTE_FFT),
+        winograd: has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD)
+            || has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4)
+            || has(Note::CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6)
+            || winograd_13x13,
+        winograd_13x13,
+        nondeterministic: has(Note::CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC),
+    })
 }
 
 impl Config {

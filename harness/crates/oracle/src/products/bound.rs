@@ -1,18 +1,18 @@
 //! How far a correct sum may lie from the reference: σ for errors that average out, and β for those that line up.
 
 use rayon::prelude::*;
+use tensor_cores::{FULL_RULES, Rule, SHORT_RULES};
 
 use super::exactness::Exactness;
+use super::facts::Facts;
 use super::reference::{Sums, count_and_norm};
 use crate::compute::Broadcast;
 use crate::data::Recipe;
 use crate::dtype::power_of_two;
 use crate::simd::{least, most, vectorized};
 use crate::tally::Tally;
-use crate::{DType, Epilogue, Precision, Transform};
+use crate::{DType, Epilogue, Fp8Sums, Precision, Transform};
 
-/// κ. Tensor cores truncate, so part of their error grows with K and not with its root.
-const TRUNCATION: f64 = 1.0 / 16.0;
 /// The parts that a sum is taken to be split into, unless it is known to have more.
 const SPLITS: f64 = 64.0;
 /// What alpha, beta and the scales add to σ, in unit roundoffs of the accumulator.
@@ -37,6 +37,11 @@ pub(super) fn terms_resolved_by(transform: Transform, significand_bits: u32) -> 
     Some((root * root) as usize)
 }
 
+/// The largest of some loss among the generations of tensor cores.
+fn worst(rules: &[Rule], loss: fn(Rule) -> f64) -> f64 {
+    rules.iter().copied().map(loss).fold(0.0, f64::max)
+}
+
 /// The factors that depend on the precision class and the length of the sum, but not on the element.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Factors {
@@ -46,6 +51,8 @@ pub(super) struct Factors {
     floor: f64,
     /// β per unit of N.
     beta: f64,
+    /// The part of β that the data was designed to lose.
+    designed_loss: f64,
     /// σ per unit of |r| + Q that an epilogue which multiplies accounts for.
     epilogue: f64,
     /// Limits on Q, and on the part of σ that the epilogue does not account for.
@@ -63,7 +70,7 @@ impl Factors {
         let kept_bits = || problem.operands().iter().map(|input| (input.dtype, precision.input_bits(input.dtype)));
 
         // The reference is an f64 sum too, which doubles the error of f64 and is lost beside any other.
-        let u_acc = roundoff(problem.accumulator_bits(precision)) + DType::F64.unit_roundoff();
+        let u_acc = roundoff(precision.accumulator.significand_bits()) + DType::F64.unit_roundoff();
         let converted = kept_bits().filter(|&(dtype, bits)| bits < dtype.significand_bits());
         // Exact sums have lost nothing in a conversion, but their bias may have been narrowed.
         let converts = !exact_sums || precision.narrowed_inputs.is_some();
@@ -71,14 +78,21 @@ impl Factors {
         let u_red = precision.partial_sums.map_or(0.0, DType::unit_roundoff);
         let u_transform = kept_bits().map(|(_, bits)| roundoff(bits)).fold(u_red, f64::max);
         let truncates = precision.tensor_cores && precision.accumulator == DType::F32 && !exact_sums;
-        let kappa = if truncates { TRUNCATION } else { 0.0 };
+        // Tensor cores truncate, so part of their error grows with K and not with its root.
+        let kappa = if truncates { worst(&FULL_RULES, Rule::drift) } else { 0.0 };
+        let lambda = |rules| if truncates { worst(rules, Rule::worst_loss) } else { 1.0 };
+        // What short sums lose of swamped data is known, and is far less than its norms would allow.
+        let (run, is_swamped) = (problem.short_run(precision), sums.recipe == Recipe::Swamped);
+        let u_short = if run.is_some() && !is_swamped { roundoff(Fp8Sums::BITS) } else { 0.0 };
+        let short_terms = terms.min(run.unwrap_or(0) as f64);
         let (Epilogue { alpha, addend, scales, .. }, u_epilogue) =
             (problem.epilogue, precision.accumulator.unit_roundoff() + DType::F64.unit_roundoff());
         let multiplies = alpha != 1.0 || addend.is_some() || scales != [None; 3];
         let epilogue = if multiplies { EPILOGUE_ROUNDINGS * u_epilogue } else { 0.0 };
         let short_sums = precision.sum_bits() < DType::F32.significand_bits();
 
-        let accumulation = u_acc * (1.0 + terms.sqrt() / 2.0 + kappa * terms);
+        let growth = |terms: f64| 1.0 + terms.sqrt() / 2.0 + kappa * terms;
+        let accumulation = u_acc * growth(terms) + u_short * growth(short_terms);
         let sigma = epilogue
             + match precision.transform {
                 // Only the parts of the sum are rounded, once they are scaled.
@@ -110,7 +124,11 @@ impl Factors {
         Self {
             sigma,
             floor,
-            beta: roundings * u_acc + 2.0 * u_in + splits * u_red / 2.0,
+            beta: lambda(&FULL_RULES) * roundings * u_acc
+                + lambda(&SHORT_RULES) * roundings.min(short_terms) * u_short
+                + 2.0 * u_in
+                + splits * u_red / 2.0,
+            designed_loss: run.filter(|_| is_swamped).map_or(0.0, |run| step * problem.swamped_loss(run)),
             epilogue: EPILOGUE_ROUNDINGS * u_epilogue,
             // Q counts the terms of the dense operand that meet zeros, and no generated product exceeds 1.
             most_fourth_norm: if may_be_thinned { terms.sqrt() } else { f64::INFINITY },
@@ -126,6 +144,7 @@ impl Factors {
 pub(super) struct Bound {
     sums: Sums,
     factors: Factors,
+    tensor_cores: bool,
     /// The unit roundoff of the sum before the bias is added, or 0 if it is not rounded there.
     early_rounding: f64,
     /// For a transform, |r| + Q and N as their rms over each plane.
@@ -137,18 +156,22 @@ pub(super) struct Bound {
 impl Bound {
     pub(super) fn new(sums: &Sums, precision: &Precision, exactness: Exactness) -> Self {
         // Computed here, or every thread of the first scan would compute them for itself.
-        sums.facts();
+        let facts = sums.norms(precision.tensor_cores);
         let rms = sums.signal().rms;
         let rounds_early = precision.rounds_before_bias && sums.evaluation.bias.is_some();
         let factors = Factors::new(sums, precision, exactness);
         Self {
             sums: sums.clone(),
             factors,
+            tensor_cores: precision.tensor_cores,
             early_rounding: if rounds_early { sums.problem.output.dtype.unit_roundoff() } else { 0.0 },
-            planes: (precision.transform != Transform::None).then(|| plane_scales(sums, factors.most_fourth_norm)),
+            planes: (precision.transform != Transform::None)
+                .then(|| plane_scales(sums, facts, factors.most_fourth_norm)),
             loose: match precision.transform {
                 // Gross errors are all that is looked for. An output of zeros must still be twice over the rms limit.
                 Transform::Uncalibrated => Tally::MAX_Z * rms / (2.0 * Tally::max_rms_z(sums.signal().count)),
+                // The fault that this data looks for leaves nothing of the sum.
+                _ if sums.recipe == Recipe::Swamped => rms,
                 _ => rms / 2.0,
             },
         }
@@ -172,7 +195,7 @@ impl Bound {
                     scales.combine(start, sigmas, |_, scale| scale);
                     norms.combine(start, betas, |_, norm| norm);
                 } else {
-                    norms(sums, start, sigmas, betas);
+                    norms(sums, sums.norms(self.tensor_cores), start, sigmas, betas);
                 }
                 // Copies, which no store can change, so that the loop need not load them again.
                 let (factors, clips, ceiling, most_fourth_norm, loose_limit) =
@@ -188,7 +211,7 @@ impl Bound {
                     let size = fourth_norm + own * value.abs();
                     *sigma = least(size * factors.sigma, factors.most_sigma + size * factors.epilogue)
                         + if reached { factors.floor } else { 0.0 };
-                    *beta *= factors.beta;
+                    *beta = *beta * factors.beta + factors.designed_loss;
                     let limit = Tally::MAX_Z * *sigma + *beta;
                     // An element that is surely clipped has no error, and would water down the rms of the others.
                     let cut = if clips { (unclipped - least(most(*value, -ceiling), ceiling)).abs() } else { 0.0 };
@@ -228,8 +251,8 @@ impl Bound {
 
 /// Q, and N or else 0, of the elements from `start` on, scaled as the output is.
 #[inline(always)]
-fn norms(sums: &Sums, start: usize, fourth: &mut [f64], second: &mut [f64]) {
-    let (facts, step) = (sums.facts(), sums.evaluation.step());
+fn norms(sums: &Sums, facts: &Facts, start: usize, fourth: &mut [f64], second: &mut [f64]) {
+    let step = sums.evaluation.step();
     for (norms, targets) in [(&facts.fourth_norms, fourth), (&facts.second_norms, second)] {
         if let [a, b] = norms.as_slice() {
             a.combine(start, targets, move |_, a| a * step);
@@ -240,14 +263,14 @@ fn norms(sums: &Sums, start: usize, fourth: &mut [f64], second: &mut [f64]) {
     }
 }
 
-fn plane_scales(sums: &Sums, most_fourth_norm: f64) -> [Broadcast; 2] {
+fn plane_scales(sums: &Sums, facts: &Facts, most_fourth_norm: f64) -> [Broadcast; 2] {
     let (plane, limit) = (sums.problem.contraction.plane(), most_fourth_norm * sums.evaluation.step());
     let rms = |values: &[f64]| count_and_norm(values).1 / (plane as f64).sqrt();
     let (scales, second_norms): (Vec<_>, Vec<_>) = (sums.evaluation.unclipped().par_chunks(plane).enumerate())
         .map_init(
             || (vec![0.0; plane], vec![0.0; plane]),
             |(fourth, second), (index, values)| {
-                norms(sums, index * plane, fourth, second);
+                norms(sums, facts, index * plane, fourth, second);
                 fourth.iter_mut().zip(values).for_each(|(scale, value)| *scale = scale.min(limit) + value.abs());
                 (rms(fourth), rms(second))
             },

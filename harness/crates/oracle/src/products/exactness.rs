@@ -1,10 +1,10 @@
 //! How much of a data set's arithmetic is free of rounding, in any order.
 
 use super::facts::Extent;
-use super::reference::Sums;
+use super::reference::{Sums, as_aligned};
 use crate::data::Recipe;
 use crate::dtype::power_of_two;
-use crate::{DType, Precision};
+use crate::{DType, Fp8Sums, Precision};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exactness {
@@ -21,7 +21,7 @@ impl Sums {
         let sums_are_exact = match self.recipe {
             _ if problem.is_integer() => return Exactness::Whole,
             Recipe::Given => return self.given_exactness(precision),
-            Recipe::Random => false,
+            Recipe::Swamped | Recipe::Random => false,
             Recipe::Exact { .. } => true,
             Recipe::Wide { operand, bits, .. } => {
                 let carries = problem.nonzero_terms(self.recipe).next_power_of_two().ilog2();
@@ -44,11 +44,19 @@ impl Sums {
             extent.bits <= precision.input_bits(dtype)
                 && types.all(|dtype| extent.largest <= dtype.max_finite() && extent.quantum >= dtype.min_subnormal())
         };
+        let largest = |tensor: usize| {
+            let (dtype, largest) = (problem.inputs[tensor].dtype, extents[tensor].largest);
+            if precision.tensor_cores { as_aligned(dtype, largest) } else { largest }
+        };
         // Whether `factor`·Σ|ab| + `added` fits every type that may hold a sum, as a multiple of `quantum`.
         let fits = |factor: f64, added: f64, quantum: f64| {
-            let room = (precision.sum_types().map(DType::max_finite))
-                .fold(quantum * power_of_two(problem.sum_bits(precision) as i32), f64::min);
-            let largest_product = factor * extents[0].largest * extents[1].largest;
+            let largest_product = factor * largest(0) * largest(1);
+            // If no short sum can round, only the sum of those sums has to fit.
+            let run_fits =
+                |run: usize| largest_product * run as f64 + added < quantum * power_of_two(Fp8Sums::BITS as i32);
+            let runs_fit = problem.short_run(precision).is_none_or(run_fits);
+            let bits = if runs_fit { precision.sum_bits() } else { problem.sum_bits(precision) };
+            let room = precision.sum_types().map(DType::max_finite).fold(quantum * power_of_two(bits as i32), f64::min);
             // The two estimates spare nearly all data a second product. They are strict because f64 rounds them too.
             precision.sum_types().all(|dtype| quantum >= dtype.min_normal())
                 && (largest_product * problem.terms as f64 + added < room

@@ -1,5 +1,6 @@
 //! Makes the inputs of a data set.
 
+use super::swamped::Swamped;
 use super::{Dim, Operand, Problem, Role, cached};
 use crate::data::Recipe;
 use crate::random::Stream;
@@ -27,6 +28,7 @@ enum Pattern {
     Signs,
     SmallIntegers,
     FullSignificands(u32),
+    Swamped(Swamped),
 }
 
 /// Keeps the elements with `(term + row + pass) mod period = 0`, and those from the term `tail` on.
@@ -63,19 +65,24 @@ impl Problem {
         make::stored(self.inputs[tensor].dtype, self.elements(tensor), |start, values| maker.fill(start, values))
     }
 
+    pub(super) fn varying_dims(&self, operand: Operand) -> Vec<Dim> {
+        let mut dims = self.contraction.dims(operand);
+        dims.retain(|dim| dim.length() > 1 || dim.labels() > 1);
+        dims
+    }
+
     fn maker(&self, &DataSet { recipe, negated, .. }: &DataSet, tensor: usize) -> Maker {
         let role = self.epilogue.role(tensor).expect("the problem has this input");
         let sieve = |operand: Operand, period, pass, tail| {
             (tensor == operand as usize && period > 1).then(|| {
-                let mut dims = self.contraction.dims(operand);
-                dims.retain(|dim| dim.length() > 1 || dim.labels() > 1);
+                let dims = self.varying_dims(operand);
                 let mut mask = vec![0; period + dims.last().map_or(0, |dim| dim.length().min(STRETCH))];
                 mask.iter_mut().step_by(period).for_each(|bits| *bits = u64::MAX);
                 Sieve { dims, period, pass, tail, mask }
             })
         };
         let (stream, sieve) = match recipe {
-            Recipe::Given | Recipe::Random => (self.stream, None),
+            Recipe::Given | Recipe::Swamped | Recipe::Random => (self.stream, None),
             Recipe::Exact { period, pass } => (
                 self.exact_stream(),
                 sieve(Operand::Second, period, pass, self.terms.saturating_sub(self.tail(period))),
@@ -100,6 +107,8 @@ impl Problem {
             (_, Role::Scale(which)) => Pattern::Source(Source::Constant(self.generated_scales(recipe)[which])),
             (Recipe::Exact { period, .. }, Role::Addend | Role::Bias) if !is_cramped(period) => Pattern::SmallIntegers,
             (Recipe::Exact { .. }, _) => Pattern::Signs,
+            (Recipe::Swamped, Role::Operand) => Pattern::Swamped(self.swamped(Operand::BOTH[tensor])),
+            (Recipe::Swamped, _) => Pattern::Source(Source::Constant(0.0)),
             // Sums of these soon outgrow the integers that f32 holds.
             (Recipe::Wide { operand, .. }, Role::Operand) if self.is_integer() => match operand {
                 Operand::First => integers(64, 127),
@@ -148,36 +157,50 @@ impl Maker {
             Pattern::Signs => self.stream.signs(start, values),
             Pattern::SmallIntegers => self.stream.small_integers(start, values),
             Pattern::FullSignificands(bits) => self.stream.full_significands(bits, start, values),
+            Pattern::Swamped(ref swamped) => swamped.fill(start, values),
         }
         if self.factor != 1.0 {
             values.iter_mut().for_each(|value| *value *= self.factor);
         }
         if let Some(sieve) = &self.sieve {
-            sieve.apply(start, values);
+            for_each_line(&sieve.dims, start, values, |line, place| sieve.thin(line, place));
         }
     }
 }
 
-impl Sieve {
-    fn apply(&self, mut index: usize, mut values: &mut [f64]) {
-        let (&inner, outer) = self.dims.split_last().expect("only sums of many terms are thinned");
-        while !values.is_empty() {
-            let (mut rest, column) = (index / inner.length(), index % inner.length());
-            let (mut term, mut shift, mut weight) = (0, self.pass, inner.labels());
-            for &dim in outer.iter().rev() {
-                match dim {
-                    Dim::Row(length) => shift += rest % length,
-                    Dim::Term { length, every, labels } => term += rest % length / every % labels * weight,
-                }
-                (rest, weight) = (rest / dim.length(), weight * dim.labels());
-            }
-            let count = values.len().min(inner.length() - column);
-            let (line, later) = values.split_at_mut(count);
-            self.thin(line, inner, column, term, shift);
-            (index, values) = (index + count, later);
-        }
-    }
+/// Where a run of elements along an operand's innermost axis starts.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub inner: Dim,
+    /// The index on that axis.
+    pub column: usize,
+    /// The first term that the other axes leave possible.
+    pub term: usize,
+    /// The sum of the indices on the other axes that are rows.
+    rows: usize,
+}
 
+/// Cuts the elements from `index` on into runs along the innermost of `dims`.
+pub(super) fn for_each_line(dims: &[Dim], mut index: usize, mut values: &mut [f64], visit: impl Fn(&mut [f64], Place)) {
+    let (&inner, outer) = dims.split_last().expect("only sums of many terms are shaped");
+    while !values.is_empty() {
+        let (mut rest, column) = (index / inner.length(), index % inner.length());
+        let (mut term, mut rows, mut weight) = (0, 0, inner.labels());
+        for &dim in outer.iter().rev() {
+            match dim {
+                Dim::Row(length) => rows += rest % length,
+                Dim::Term { length, every, labels } => term += rest % length / every % labels * weight,
+            }
+            (rest, weight) = (rest / dim.length(), weight * dim.labels());
+        }
+        let count = values.len().min(inner.length() - column);
+        let (line, later) = values.split_at_mut(count);
+        visit(line, Place { inner, column, term, rows });
+        (index, values) = (index + count, later);
+    }
+}
+
+impl Sieve {
     /// Keeps the elements whose count from `first` is a multiple of the period.
     fn keep_multiples(&self, line: &mut [f64], first: usize) {
         vectorized(
@@ -195,7 +218,8 @@ impl Sieve {
     }
 
     /// Thins part of the innermost axis, from `column` on. Counters take the place of a division for each element.
-    fn thin(&self, line: &mut [f64], inner: Dim, column: usize, term: usize, shift: usize) {
+    fn thin(&self, line: &mut [f64], Place { inner, column, term, rows }: Place) {
+        let shift = self.pass + rows;
         let next = |residue: usize| if residue + 1 == self.period { 0 } else { residue + 1 };
         match inner {
             Dim::Row(_) if term >= self.tail => {}

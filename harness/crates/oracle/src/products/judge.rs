@@ -93,6 +93,8 @@ impl Comparison {
             && !self.tally.not_finite
             && enough
             && self.relative_error() <= (TELLING_SHARE as f64).recip().max(2.0 * output_roundoff);
+        // This data is made so that lost precision leaves nothing of the sum.
+        let telling = telling || self.sums.recipe == Recipe::Swamped;
         // A sum of ones that comes out short fits 16-bit sums and a dropped tail alike.
         let counting = self.sums.recipe == Recipe::Given && self.rule.has_exact_sums;
         let lost_a_product = matches!(self.sums.recipe, Recipe::Exact { .. })
@@ -113,6 +115,7 @@ impl Comparison {
         let bits = class.precision.sum_bits();
         match class.loss {
             Loss::Slight => (0, 0),
+            Loss::Fp8Sums => (0, 1),
             Loss::Sums if self.tally.longest <= bits && self.sums.problem.terms > 1 => (1, bits),
             Loss::Inputs => (2, 0),
             Loss::Sums => (3, 0),
@@ -202,7 +205,7 @@ impl Judge for Comparison {
             exact: match self.sums.recipe {
                 Recipe::Exact { .. } => !bounded || self.rule.has_exact_sums,
                 Recipe::Given | Recipe::Random => !bounded,
-                Recipe::Wide { .. } => false,
+                Recipe::Wide { .. } | Recipe::Swamped => false,
             },
             resolved: 1.0 - self.tally.coarse as f64 / self.sums.problem.output.elements() as f64,
             blind: self.blindness(),

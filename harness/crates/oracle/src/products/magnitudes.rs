@@ -53,6 +53,9 @@ impl Problem {
             Recipe::Given => moments(&self.inputs[tensor].source),
             _ => moments(&Source::Generated),
         };
+        if recipe == Recipe::Swamped {
+            return gain.abs() * self.swamped_sum();
+        }
         if matches!(recipe, Recipe::Exact { .. } | Recipe::Wide { .. }) {
             return self.epilogue.added().fold(gain * terms.sqrt(), |rms, _| libm::hypot(rms, unit(gain))).abs();
         }

@@ -12,6 +12,7 @@ mod magnitudes;
 mod plan;
 mod reference;
 mod rule;
+mod swamped;
 mod weaker;
 
 use std::sync::{Arc, OnceLock};
@@ -28,11 +29,9 @@ use crate::data::identity;
 use crate::finding::Output;
 use crate::random::Stream;
 use crate::{
-    ByChecksum, DType, DataKind, DataSet, Finding, Input, Layout, Oracle, Precision, Reference, Source, Verdict,
+    ByChecksum, DType, DataKind, DataSet, Finding, Fp8Sums, Input, Layout, Oracle, Precision, Reference, Source,
+    Verdict,
 };
-
-/// The significand that fp8 tensor cores keep of a sum, though its register is f32.
-const FP8_SUM_BITS: u32 = 14;
 
 pub struct SumOfProducts(Arc<Problem>);
 
@@ -131,14 +130,22 @@ impl Problem {
         self.output.dtype.is_integer()
     }
 
-    fn accumulator_bits(&self, precision: &Precision) -> u32 {
-        let fp8_cores = precision.tensor_cores && self.operands().iter().all(|input| input.dtype.is_fp8());
-        precision.accumulator.significand_bits().min(if fp8_cores { FP8_SUM_BITS } else { u32::MAX })
+    fn has_fp8_operands(&self) -> bool {
+        self.operands().iter().all(|input| input.dtype.is_fp8())
+    }
+
+    /// The most terms that fp8 tensor cores may add up in a short sum, if the class has such sums.
+    fn short_run(&self, precision: &Precision) -> Option<usize> {
+        match precision.fp8_sums {
+            Fp8Sums::Promoted if self.has_fp8_operands() => Some(self.terms.min(Fp8Sums::RUN)),
+            Fp8Sums::Fast if self.has_fp8_operands() => Some(self.terms),
+            _ => None,
+        }
     }
 
     /// The narrowest significand that an unfinished sum may pass through.
     fn sum_bits(&self, precision: &Precision) -> u32 {
-        precision.sum_bits().min(self.accumulator_bits(precision))
+        precision.sum_bits().min(self.short_run(precision).map_or(u32::MAX, |_| Fp8Sums::BITS))
     }
 }
 

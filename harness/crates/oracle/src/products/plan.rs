@@ -41,7 +41,7 @@ impl Problem {
         self.epilogue.activation != Activation::None
             && match recipe {
                 Recipe::Given => false,
-                Recipe::Exact { .. } => true,
+                Recipe::Exact { .. } | Recipe::Swamped => true,
                 Recipe::Wide { .. } if self.is_integer() => true,
                 Recipe::Wide { .. } | Recipe::Random => self.output.elements() <= FEW_OUTPUTS,
             }
@@ -58,6 +58,9 @@ impl Problem {
         }
         if asked(DataKind::Wide) && precision.transform == Transform::None && keeps_f32_sums(precision) {
             recipes.extend(Operand::BOTH.map(|operand| self.wide_recipe(precision, operand)));
+            if self.short_run(precision).is_some_and(|run| run < self.terms) {
+                recipes.push(Recipe::Swamped);
+            }
         }
         if asked(DataKind::Random) {
             recipes.push(Recipe::Random);
@@ -146,7 +149,7 @@ impl Problem {
         match recipe {
             Recipe::Exact { period, .. } => self.terms.min(self.terms.div_ceil(period) + self.tail(period)),
             Recipe::Wide { period, .. } => self.terms.div_ceil(period),
-            Recipe::Given | Recipe::Random => self.terms,
+            Recipe::Given | Recipe::Swamped | Recipe::Random => self.terms,
         }
     }
 

@@ -10,7 +10,7 @@ use super::judge::Comparison;
 use super::{Operand, Problem, cached};
 use crate::data::Recipe;
 use crate::simd::{PIECE, change_all, largest_finite, sum_pairs, vectorized};
-use crate::{DType, DataSet, Judge, NoStore, Precision, Reference, Store};
+use crate::{DType, DataSet, Input, Judge, NoStore, Precision, Reference, Store};
 
 /// Given data must make at least one in this many outputs a number other than zero.
 const SPARSEST_OUTPUT: usize = 100;
@@ -26,6 +26,7 @@ pub(super) struct Shared {
     pub evaluation: Evaluation,
     // Seldom needed or not by every caller, so each is computed on demand from inputs that are made again.
     facts: OnceLock<Facts>,
+    aligned_facts: OnceLock<Facts>,
     signal: OnceLock<Signal>,
     largest_absolute_sum: OnceLock<f64>,
     flushed: OnceLock<Vec<f64>>,
@@ -62,6 +63,7 @@ impl Sums {
             negated,
             evaluation,
             facts: OnceLock::new(),
+            aligned_facts: OnceLock::new(),
             signal: OnceLock::new(),
             largest_absolute_sum: OnceLock::new(),
             flushed: OnceLock::new(),
@@ -78,6 +80,20 @@ impl Sums {
 
     pub(super) fn facts(&self) -> &Facts {
         cached(&self.facts, || Facts::new(&self.problem, self.recipe, self.problem.all_inputs(&self.set())))
+    }
+
+    /// The facts whose norms size a bound. On tensor cores they are those of the operands [as aligned](as_aligned).
+    pub(super) fn norms(&self, tensor_cores: bool) -> &Facts {
+        if tensor_cores && self.has_subnormals(self.problem.operands()) {
+            cached(&self.aligned_facts, || Facts::new(&self.problem, self.recipe, self.changed_inputs(as_aligned)))
+        } else {
+            self.facts()
+        }
+    }
+
+    /// `inputs` are the problem's, or the first few of them.
+    fn has_subnormals(&self, inputs: &[Input]) -> bool {
+        inputs.iter().zip(&self.facts().extents).any(|(input, extent)| extent.smallest < input.dtype.min_normal())
     }
 
     pub(super) fn signal(&self) -> Signal {
@@ -127,14 +143,11 @@ impl Sums {
 
     /// The reference for a device that reads subnormal inputs as zero, if there are any.
     pub(super) fn with_flushed_inputs(&self) -> Option<&[f64]> {
-        let subnormal = |(input, extent): (&crate::Input, &Extent)| extent.smallest < input.dtype.min_normal();
-        (self.recipe == Recipe::Given && self.problem.inputs.iter().zip(&self.facts().extents).any(subnormal)).then(
-            || {
-                let flush = |dtype: DType, value: f64| if value.abs() < dtype.min_normal() { 0.0 } else { value };
-                cached(&self.flushed, || Evaluation::new(&self.problem, &self.changed_inputs(flush), &NoStore).values)
-                    .as_slice()
-            },
-        )
+        (self.recipe == Recipe::Given && self.has_subnormals(&self.problem.inputs)).then(|| {
+            let flush = |dtype: DType, value: f64| if value.abs() < dtype.min_normal() { 0.0 } else { value };
+            cached(&self.flushed, || Evaluation::new(&self.problem, &self.changed_inputs(flush), &NoStore).values)
+                .as_slice()
+        })
     }
 
     fn changed_inputs(&self, change: impl Fn(DType, f64) -> f64 + Sync) -> Vec<Vec<f64>> {
@@ -144,6 +157,12 @@ impl Sums {
         }
         inputs
     }
+}
+
+/// Tensor cores align a product with a subnormal factor as if that factor were the least normal number, so the other
+/// terms lose as much beside it.
+pub(super) fn as_aligned(dtype: DType, value: f64) -> f64 {
+    if value != 0.0 && value.abs() < dtype.min_normal() { dtype.min_normal().copysign(value) } else { value }
 }
 
 /// How many values are neither zero nor NaN, and the 2-norm of the finite ones.
@@ -169,6 +188,7 @@ impl Reference for Sums {
         self.evaluation.bytes()
             + size_of::<f64>() * self.flushed.get().map_or(0, Vec::len)
             + self.facts.get().map_or(0, Facts::bytes)
+            + self.aligned_facts.get().map_or(0, Facts::bytes)
     }
 
     fn judge(self: Arc<Self>, output: usize, precision: &Precision) -> Box<dyn Judge> {

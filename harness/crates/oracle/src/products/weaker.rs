@@ -2,13 +2,15 @@
 
 use super::Problem;
 use super::rule::Rounding;
-use crate::{DType, Precision};
+use crate::{DType, Fp8Sums, Precision};
 
 /// Where a weaker class loses its precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Loss {
     /// In f32 arithmetic or in a last rounding, which leaves little room to mistake it.
     Slight,
+    /// In the short sums of fp8 tensor cores.
+    Fp8Sums,
     Inputs,
     Sums,
 }
@@ -46,6 +48,16 @@ pub(super) fn weaker_classes(problem: &Problem, declared: &Precision) -> Vec<Wea
         add("f32 arithmetic", Loss::Slight, truncating, nearest);
     } else if !declared.tensor_cores {
         add("the truncating accumulation of tensor cores", Loss::Slight, truncating, nearest);
+    }
+
+    if problem.has_fp8_operands() {
+        let short = |fp8_sums| Precision { fp8_sums, ..truncating };
+        if declared.fp8_sums == Fp8Sums::Full {
+            add("the short fp8 sums of sm_89 and sm_90", Loss::Fp8Sums, short(Fp8Sums::Promoted), nearest);
+        }
+        if declared.fp8_sums != Fp8Sums::Fast {
+            add("fast accumulation (fp8 sums that never move to f32)", Loss::Fp8Sums, short(Fp8Sums::Fast), nearest);
+        }
     }
 
     let drops_bits = |class: &Precision| {

@@ -2,6 +2,7 @@
 
 use oracle::DType::{BF16, F16, F32, F64};
 use oracle::{DataKind, Outcome, Source, Transform};
+use tensor_cores::{AMPERE, HOPPER, VOLTA};
 
 use crate::kernels::*;
 
@@ -49,17 +50,17 @@ fn any_order_of_summation_passes() {
 
 #[test]
 fn tensor_cores_pass_where_they_are_declared() {
-    for core in TENSOR_CORES {
+    for rule in [VOLTA, AMPERE, HOPPER] {
         let declared = |case: Case| case.allowing(|class| class.tensor_cores = true);
-        let halves = || [F16, BF16].into_iter().flat_map(cases).map(declared);
-        let both_outputs = halves().chain(halves().map(|case| Case { output: F32, ..case }));
-        assert_all_pass(&format!("tensor cores {core:?}"), both_outputs, |a, b| tensor_core(core, a, b));
-
-        let tf32 = cases(F32).map(declared).map(|case| case.allowing(|class| class.tf32_inputs = true));
+        for half in [F16, BF16] {
+            let both_outputs = cases(half).chain(cases(half).map(|case| Case { output: F32, ..case })).map(declared);
+            assert_all_pass(&format!("{half} {rule:?}"), both_outputs, |a, b| tensor_core(rule, half, a, b));
+        }
+    }
+    for rule in [AMPERE.for_tf32(), HOPPER.for_tf32()] {
+        let tf32 = cases(F32).map(|case| case.allowing(|class| (class.tensor_cores, class.tf32_inputs) = (true, true)));
         let cut = |values: &[f64]| map(values, |value| truncate(value, 11));
-        assert_all_pass(&format!("TF32 {core:?}"), tf32, |a, b| {
-            tensor_core(((core.0 / 2).max(4), core.1), &cut(a), &cut(b))
-        });
+        assert_all_pass(&format!("TF32 {rule:?}"), tf32, |a, b| tensor_core(rule, F32, &cut(a), &cut(b)));
     }
 }
 

@@ -119,7 +119,7 @@ fn too_few_or_too_many_elements_never_pass() {
 #[test]
 fn silent_tf32_is_named_whichever_data_shows_it() {
     let cut = |values: &[f64]| map(values, |value| truncate(value, 11));
-    let tf32 = |a: &[f64], b: &[f64]| tensor_core((4, 24), &cut(a), &cut(b));
+    let tf32 = |a: &[f64], b: &[f64]| tensor_core(tensor_cores::AMPERE.for_tf32(), F32, &cut(a), &cut(b));
     for shape in [[1, 1, 1], [16, 16, 9], [16, 16, 576], [4, 4, 50_000]] {
         let case = Case::new(shape, F32).allowing(|class| class.tensor_cores = true);
         assert_passes(&case.allowing(|class| class.tf32_inputs = true).run(tf32));

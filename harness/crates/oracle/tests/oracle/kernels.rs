@@ -41,16 +41,8 @@ pub(crate) fn split(parts: usize, partial: DType, a: &[f64], b: &[f64]) -> f64 {
     a.chunks(size).zip(b.chunks(size)).fold(0.0, |sum, (a, b)| partial.round(sum + partial.round(plain(a, b))))
 }
 
-/// The products in a block and the fraction bits kept, for V100, A100 and H100.
-pub(crate) const TENSOR_CORES: [(usize, i32); 3] = [(4, 23), (8, 24), (16, 25)];
-
-/// A block of exact products and the accumulator are cut off at one bit position, and their sum is cut to f32.
-pub(crate) fn tensor_core((block, fraction): (usize, i32), a: &[f64], b: &[f64]) -> f64 {
-    a.chunks(block).zip(b.chunks(block)).fold(0.0, |sum, (a, b)| {
-        let terms = || a.iter().zip(b).map(|(a, b)| a * b).chain([sum]);
-        let unit = truncate(terms().map(f64::abs).fold(1e-200, f64::max), 1) / 2f64.powi(fraction);
-        truncate(terms().map(|term| (term / unit).trunc()).sum::<f64>() * unit, 24)
-    })
+pub(crate) fn tensor_core(rule: tensor_cores::Rule, dtype: DType, a: &[f64], b: &[f64]) -> f64 {
+    rule.dot(a, b, dtype.min_normal().log2() as i32)
 }
 
 /// Winograd's inner product, which like the convolution of that name multiplies sums and so loses bits.

@@ -1,5 +1,6 @@
 //! The oracle, tried on a matrix product with models of correct and faulty kernels.
 
+mod cores;
 mod correct;
 mod data;
 mod faults;

@@ -1,9 +1,10 @@
 //! The operation graph of a convolution.
 
-use gpu::cudnn::{Cudnn, Node, Notes, Pointwise};
-use oracle::{Activation, Precision};
+use gpu::cudnn::{Cudnn, DataType, Node, Notes, Pointwise};
+use oracle::{Activation, DType, Precision};
 
 use crate::ops::conv::Conv;
+use crate::ops::conv::geometry::Direction;
 use crate::provider::cudnn::GraphCall;
 use crate::provider::{Math, Platform, Result};
 
@@ -25,6 +26,19 @@ impl GraphCall for &Conv {
         let pointwise = (epilogue.into_iter().enumerate())
             .map(|(before, operation)| Node::pointwise(operation, compute_type, result(before), result(before + 1)));
         Ok([Node::convolution(convolution)].into_iter().chain(pointwise).collect())
+    }
+
+    fn f16_twin(&self) -> Option<Vec<Node>> {
+        if self.direction != Direction::BackwardFilter || self.output.layout.dtype != DType::BF16 {
+            return None;
+        }
+        let mut convolution = self.describe();
+        for tensor in [&mut convolution.x, &mut convolution.w, &mut convolution.y] {
+            if tensor.data_type == DataType::BFloat16 {
+                tensor.data_type = DataType::Half;
+            }
+        }
+        Some(vec![Node::convolution(convolution)])
     }
 
     fn tensor_names(&self) -> Vec<&'static str> {

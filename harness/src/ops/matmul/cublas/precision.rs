@@ -2,13 +2,14 @@
 
 use gpu::cublas::ComputeType;
 use gpu::cublas::lt::Numerics;
-use oracle::{DType, Precision};
+use oracle::{DType, Fp8Sums, Precision};
 
 use crate::ops::matmul::{Matmul, is_fp8};
 use crate::provider::Math;
 
-/// The reduction schemes that keep the parts of a split sum in the output's type: INPLACE and OUTPUT_TYPE.
-const IN_OUTPUT_TYPE: i64 = 1 | 4;
+/// The one reduction scheme that keeps the parts of a split sum in the compute type. All others keep them in the
+/// output's type. That includes NONE, with which each part is added to the output in turn.
+const IN_COMPUTE_TYPE: i64 = 2;
 
 impl Matmul {
     pub(super) fn operand_dtype(&self) -> DType {
@@ -42,15 +43,15 @@ impl Matmul {
             (DType::F64, _) | (_, ComputeType::FastTf32) => arch >= 80,
             _ => arch >= 70,
         };
-        let mut precision = self.precision(compute_type, tensor_cores);
+        let mut precision = self.precision(arch, compute_type, tensor_cores);
         precision.partial_sums = (reduces_in_output_type && output.bytes() == 2).then_some(output);
         precision
     }
 
     /// The class of one configuration of a cuBLASLt algorithm.
-    pub(super) fn declared_precision(&self, numerics: Numerics, reduction: i64, split_k: i64) -> Precision {
+    pub(super) fn declared_precision(&self, arch: u32, numerics: Numerics, reduction: i64, split_k: i64) -> Precision {
         let output = self.output.layout.dtype;
-        let mut precision = self.precision(self.weakest_compute_type(), !numerics.plain_fma);
+        let mut precision = self.precision(arch, self.weakest_compute_type(), !numerics.plain_fma);
         if numerics.f16_accumulator {
             precision.accumulator = DType::F16;
         }
@@ -61,17 +62,20 @@ impl Matmul {
         }
         // The count is signed, and nothing says that a negative one leaves the sum whole.
         let is_split = !matches!(split_k, 0 | 1);
-        precision.partial_sums = (is_split && reduction & IN_OUTPUT_TYPE != 0 && output.bytes() < 4).then_some(output);
+        precision.partial_sums = (is_split && reduction != IN_COMPUTE_TYPE && output.bytes() < 4).then_some(output);
         precision.splits = u32::try_from(split_k).unwrap_or(0);
         precision
     }
 
-    fn precision(&self, compute_type: ComputeType, tensor_cores: bool) -> Precision {
+    fn precision(&self, arch: u32, compute_type: ComputeType, tensor_cores: bool) -> Precision {
         let mut precision = Precision::strict(self.operand_dtype());
         if compute_type == ComputeType::F16 {
             precision.accumulator = DType::F16;
         }
         precision.tensor_cores = tensor_cores;
+        if tensor_cores {
+            precision.fp8_sums = Fp8Sums::on(arch, self.operand_dtype());
+        }
         precision.tf32_inputs = tensor_cores && matches!(compute_type, ComputeType::FastTf32 | ComputeType::FastF16);
         precision.narrowed_inputs = (tensor_cores && compute_type == ComputeType::FastF16).then_some(DType::F16);
         // The manual does not promise that the bias is added before the sum is stored, and no flag tells.

@@ -1,7 +1,6 @@
-//! Tiles of floats of up to 32 bits, computed as tensor cores do.
-//!
-//! Products are exact. A group of them and the accumulator are aligned to the largest exponent among them and
-//! truncated, and their sum is rounded toward zero. The size of a group and the bits kept depend on the generation.
+//! Tiles of floats of up to 32 bits, by the rules in `tensor_cores`, a row at a time.
+
+use tensor_cores::Rule;
 
 use super::{COLUMNS, Element, MAX_ROWS, Tile, place_in_a, place_in_b, place_in_sum};
 use crate::decode::emit::vectorized;
@@ -12,26 +11,32 @@ use crate::ptx::Type;
 
 /// Stands for the exponent of zero, which takes no part in alignment. It is below that of any product.
 const NO_EXPONENT: i32 = -512;
-const FP8_KEPT_BITS: i32 = 13;
 
 type Row = [f32; COLUMNS];
 
 /// `DEPTH` is no less than the tile's, and only sizes the buffers.
 struct Core<const DEPTH: usize> {
     tile: Tile,
-    /// How many products are summed at once.
-    group: usize,
-    /// How many bits below the largest exponent survive alignment.
-    kept_bits: i32,
+    /// No step has more products than the tile is deep.
+    rule: Rule,
+    /// Whether fp8 is widened to f16 and summed from zero in two steps, after which C is added and rounded to nearest.
+    widens: bool,
 }
 
 pub(super) fn step(tile: Tile, device: u32) -> Step {
-    let (group_bits, kept_bits) = if device >= 90 { (256, 25) } else { (128, 24) };
-    let kept_bits = if matches!(tile.inputs[0], Element::Fp8(_)) { FP8_KEPT_BITS } else { kept_bits };
-    let group = tile.depth.min(group_bits / tile.inputs[0].bits());
+    let halves = Rule::for_16_bits(device);
+    // From sm_90 to sm_110, the fp8 tensor cores belong to newer instructions than `mma.sync`.
+    let widens = matches!(tile.inputs[0], Element::Fp8(_)) && (90..120).contains(&device);
+    let rule = match tile.inputs[0] {
+        Element::Fp8(_) if widens => Rule { products: tile.depth / 2, ..halves },
+        Element::Fp8(_) => Rule::for_fp8(device).unwrap_or(halves),
+        Element::Plain(Type::Tf32) => halves.for_tf32(),
+        Element::Plain(_) => halves,
+    };
+    let rule = Rule { products: rule.products.min(tile.depth), ..rule };
     match tile.depth {
-        ..=16 => Core::<16> { tile, group, kept_bits }.into_step(),
-        _ => Core::<32> { tile, group, kept_bits }.into_step(),
+        ..=16 => Core::<16> { tile, rule, widens }.into_step(),
+        _ => Core::<32> { tile, rule, widens }.into_step(),
     }
 }
 
@@ -50,18 +55,20 @@ impl<const DEPTH: usize> Core<DEPTH> {
     fn run(&self, registers: &mut Registers) {
         let Tile { rows, depth, inputs: [left, right], accumulator, .. } = self.tile;
         let per_register = left.per_register();
+        // Of the four fp8 terms in a register, the first step takes the lower two and the second step the upper two.
+        let order = |k: usize| if self.widens { k % 4 / 2 * (depth / 2) + k / 4 * 2 + k % 2 } else { k };
         let (mut a, mut b) = ([[0.0; DEPTH]; MAX_ROWS], [[0.0; COLUMNS]; DEPTH]);
         for part in 0..per_register {
             for (index, &reg) in self.tile.a.iter().enumerate() {
                 for (lane, value) in unpack(left, registers.get(reg), part).into_iter().enumerate() {
                     let (row, k) = place_in_a(rows, per_register, index, part, lane);
-                    a[row % MAX_ROWS][k % DEPTH] = value;
+                    a[row % MAX_ROWS][order(k) % DEPTH] = value;
                 }
             }
             for (index, &reg) in self.tile.b.iter().enumerate() {
                 for (lane, value) in unpack(right, registers.get(reg), part).into_iter().enumerate() {
                     let (k, column) = place_in_b(per_register, index, part, lane);
-                    b[k % DEPTH][column] = value;
+                    b[order(k) % DEPTH][column] = value;
                 }
             }
         }
@@ -78,10 +85,17 @@ impl<const DEPTH: usize> Core<DEPTH> {
             }
         }
 
-        for start in (0..depth).step_by(self.group) {
-            let b = Factors::new(&b[start..start + self.group], right);
+        let addends = self.widens.then(|| std::mem::take(&mut sums));
+        let group = self.rule.products;
+        for start in (0..depth).step_by(group) {
+            let b = Factors::new(&b[start..start + group], self.multiplied_as(right));
             for (sum, a) in sums.iter_mut().zip(&a[..rows]) {
-                *sum = self.accumulate(*sum, &a[start..start + self.group], &b);
+                *sum = self.accumulate(*sum, &a[start..start + group], &b);
+            }
+        }
+        if let Some(addends) = addends {
+            for (sum, addend) in sums.as_flattened_mut().iter_mut().zip(addends.as_flattened()) {
+                *sum += addend;
             }
         }
 
@@ -99,6 +113,11 @@ impl<const DEPTH: usize> Core<DEPTH> {
         }
     }
 
+    #[inline(always)]
+    fn multiplied_as(&self, input: Element) -> Element {
+        if self.widens { Element::Plain(Type::F16) } else { input }
+    }
+
     /// Adds one group of products to one row. All of it is exact in `f64`, except where it truncates on purpose.
     #[inline(always)]
     fn accumulate(&self, sums: Row, a: &[f32], b: &Factors<DEPTH>) -> Row {
@@ -107,7 +126,7 @@ impl<const DEPTH: usize> Core<DEPTH> {
             largest[column] = exponent(sums[column], Element::Plain(self.tile.accumulator));
         }
         for (&a, b) in a.iter().zip(&b.exponents) {
-            let a = exponent(a, self.tile.inputs[0]);
+            let a = exponent(a, self.multiplied_as(self.tile.inputs[0]));
             for column in 0..COLUMNS {
                 // Hardware does not normalize a product, so its exponent is that of its factors together.
                 largest[column] = largest[column].max(a + b[column]);
@@ -115,7 +134,7 @@ impl<const DEPTH: usize> Core<DEPTH> {
         }
         let (mut scales, mut totals) = ([0.0; COLUMNS], [0.0; COLUMNS]);
         for column in 0..COLUMNS {
-            scales[column] = f64::from_bits(((1023 + self.kept_bits - largest[column]) as u64) << 52);
+            scales[column] = f64::from_bits(((1023 + self.rule.aligned_bits as i32 - largest[column]) as u64) << 52);
             totals[column] = (f64::from(sums[column]) * scales[column]).trunc();
         }
         for (&a, b) in a.iter().zip(&b.values) {
@@ -123,16 +142,17 @@ impl<const DEPTH: usize> Core<DEPTH> {
                 totals[column] += (f64::from(a) * b[column] * scales[column]).trunc();
             }
         }
-        let mut result = [0.0; COLUMNS];
+        let (mut result, kept) = ([0.0; COLUMNS], u32::MAX << (f32::MANTISSA_DIGITS - 1 - self.rule.result_bits));
         for column in 0..COLUMNS {
             totals[column] /= scales[column];
-            result[column] = toward_zero(totals[column]);
+            result[column] = f32::from_bits(toward_zero(totals[column]).to_bits() & kept);
         }
         if self.tile.accumulator == Type::F16 {
             // An f16 accumulator is the exception that rounds to nearest.
             result = totals.map(|total| f16_to_f32(Format::F16.encode(total, Rounding::NearestEven) as u32));
         }
-        result
+        // This turns −0 into +0, the only zero that tensor cores give.
+        result.map(|sum| sum + 0.0)
     }
 }
 

@@ -82,12 +82,13 @@ impl Oracle for Streamed {
         xxh3_128_with_seed(&self.full.identity().to_le_bytes(), 1)
     }
 
-    /// `wide` data runs only if it is asked for, since samples of `random` data show the same at this size.
+    /// `wide` data runs only if it is asked for, since samples of `random` data show the same at this size. They
+    /// do not show whether fp8 sums move to f32, so that set stays.
     fn data_sets(&self, precision: &Precision, kinds: Option<&[DataKind]>) -> Vec<DataSet> {
         let mut sets = self.full.data_sets(precision, kinds);
         sets.retain(|set| match set.kind() {
-            DataKind::Wide => kinds.is_some(),
-            DataKind::Random => kinds.is_some() || self.plan.samples > 0,
+            DataKind::Wide if set.recipe != Recipe::Swamped => kinds.is_some(),
+            DataKind::Wide | DataKind::Random => kinds.is_some() || self.plan.samples > 0,
             DataKind::Given | DataKind::Exact => true,
         });
         sets

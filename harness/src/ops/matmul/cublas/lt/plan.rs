@@ -42,6 +42,7 @@ impl LtPlan {
     pub(super) fn new(
         description: &Description,
         descriptors: &Rc<MatmulDescriptors>,
+        arch: u32,
         runnable: Runnable,
     ) -> gpu::Result<Self> {
         let Runnable { algorithm, workspace } = runnable;
@@ -54,7 +55,7 @@ impl LtPlan {
             engine: algorithm.id()?.to_string(),
             knobs,
             workspace,
-            precision: description.matmul.declared_precision(algorithm.numerics()?, reduction, split_k),
+            precision: description.matmul.declared_precision(arch, algorithm.numerics()?, reduction, split_k),
             deterministic: description.matmul.is_deterministic(),
         };
         let (descriptors, roles) = (Rc::clone(descriptors), description.roles);

@@ -20,6 +20,7 @@ pub(super) struct Search<'a> {
     handle: Rc<Handle>,
     descriptors: Rc<MatmulDescriptors>,
     preference: Preference,
+    arch: u32,
     /// The heuristic's, best first.
     suggestions: Vec<LtPlan>,
 }
@@ -37,12 +38,13 @@ impl<'a> Search<'a> {
             Err(error) if error.class == Class::NotSupported => Vec::new(),
             suggested => suggested.map_err(|error| description.declined(error))?,
         };
-        let plans = suggested.into_iter().map(|runnable| LtPlan::new(description, &descriptors, runnable));
+        let plans =
+            suggested.into_iter().map(|runnable| LtPlan::new(description, &descriptors, session.arch, runnable));
         let mut suggestions: Vec<LtPlan> = plans.collect::<gpu::Result<_>>()?;
         for plan in &mut suggestions {
             plan.support = description.support_of_suggestions();
         }
-        Ok(Self { description, handle, descriptors, preference, suggestions })
+        Ok(Self { description, handle, descriptors, preference, arch: session.arch, suggestions })
     }
 
     /// The first `most` suggestions that `math` and the workspace limit permit. Never none.
@@ -148,7 +150,7 @@ impl<'a> Search<'a> {
     }
 
     fn plan(&self, runnable: Runnable) -> gpu::Result<LtPlan> {
-        LtPlan::new(self.description, &self.descriptors, runnable)
+        LtPlan::new(self.description, &self.descriptors, self.arch, runnable)
     }
 }
 

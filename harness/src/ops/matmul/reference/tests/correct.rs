@@ -1,7 +1,8 @@
 //! Correct kernels raise no false alarm.
 
 use oracle::DType::{BF16, E4M3, E5M2, F16, F32, F64, I8};
-use oracle::{Activation, DType, DataKind, Outcome, Source};
+use oracle::{Activation, DType, DataKind, Fp8Sums, Outcome, Source};
+use tensor_cores::{AMPERE, HOPPER_FP8};
 
 use super::model::*;
 
@@ -76,12 +77,17 @@ fn alpha_may_be_applied_to_an_operand_as_reference_blas_does() {
 #[test]
 fn tensor_cores_pass_where_they_are_declared() {
     let cores = |case: &mut Case| case.precision.tensor_cores = true;
-    assert_all_pass("tensor cores", &TYPES[1..], cores, |it| it.fused(F32, tensor_core(8, 24, &it.a, &it.b)));
-    assert_all_pass("fp8 tensor cores", &TYPES[4..], cores, |it| it.fused(F32, tensor_core(32, 13, &it.a, &it.b)));
+    assert_all_pass("tensor cores", &TYPES[1..], cores, |it| {
+        it.fused(F32, tensor_core(AMPERE, usize::MAX, &it.a, &it.b))
+    });
+    let short = |case: &mut Case| (case.precision.tensor_cores, case.precision.fp8_sums) = (true, Fp8Sums::Promoted);
+    assert_all_pass("fp8 tensor cores", &TYPES[4..], short, |it| {
+        it.fused(F32, tensor_core(HOPPER_FP8, 128, &it.a, &it.b))
+    });
     let tf32 = |case: &mut Case| (case.precision.tensor_cores, case.precision.tf32_inputs) = (true, true);
     assert_all_pass("TF32", &[(F32, F32)], tf32, |it| {
         let [a, b] = [&it.a, &it.b].map(|values| values.iter().map(|&value| truncate(value, 11)).collect::<Vec<_>>());
-        it.fused(F32, tensor_core(4, 24, &a, &b))
+        it.fused(F32, tensor_core(AMPERE.for_tf32(), usize::MAX, &a, &b))
     });
 }
 

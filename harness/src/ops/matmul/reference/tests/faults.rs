@@ -166,10 +166,23 @@ fn lost_precision_is_named_behind_an_epilogue_that_rounds() {
     let fp8 = Case { output: F32, ..Case::new([16, 16, 576], E4M3) };
     assert_outcome(
         &fp8,
-        &fp8.run(|it| it.fused(F32, tensor_core(32, 13, &it.a, &it.b))),
+        &fp8.run(|it| it.fused(F32, tensor_core(tensor_cores::HOPPER_FP8, 128, &it.a, &it.b))),
         Outcome::Precision,
-        "tensor cores",
+        "short fp8 sums",
     );
+}
+
+#[test]
+fn no_epilogue_or_layout_hides_fp8_sums_that_never_move_to_f32() {
+    for (output, transposed, alpha) in [(BF16, false, 1.0), (E4M3, true, -0.3), (F16, true, 0.7)] {
+        let case = Case { output, ..Case::new([3, 2, 512], E4M3) }.fused(alpha, 0.7).with(|case| {
+            (case.shape.batch, case.shape.transpose_a, case.shape.transpose_b) = (Some(2), transposed, transposed);
+            (case.precision.tensor_cores, case.precision.fp8_sums) = (true, oracle::Fp8Sums::Promoted);
+        });
+        let in_runs = |run| case.run(|it| it.fused(F32, tensor_core(tensor_cores::ADA_FP8, run, &it.a, &it.b)));
+        assert_outcome(&case, &in_runs(128), Outcome::Pass, "");
+        assert_outcome(&case, &in_runs(512), Outcome::Precision, "fast accumulation");
+    }
 }
 
 #[test]

@@ -195,13 +195,9 @@ pub(super) fn truncate(value: f64, bits: u32) -> f64 {
     f64::from_bits(value.to_bits() & u64::MAX << (53 - bits))
 }
 
-/// A block of exact products and the accumulator are cut off `fraction` bits below the largest, and so is their sum.
-pub(super) fn tensor_core(block: usize, fraction: u32, a: &[f64], b: &[f64]) -> f64 {
-    a.chunks(block).zip(b.chunks(block)).fold(0.0, |sum, (a, b)| {
-        let terms = || a.iter().zip(b).map(|(a, b)| a * b).chain([sum]);
-        let unit = truncate(terms().map(f64::abs).fold(1e-200, f64::max), 1) / f64::from(1 << fraction);
-        truncate(terms().map(|term| (term / unit).trunc()).sum::<f64>() * unit, (fraction + 1).min(24))
-    })
+/// Runs of so many terms on tensor cores, added up in f32. No factor counts as subnormal.
+pub(super) fn tensor_core(rule: tensor_cores::Rule, run: usize, a: &[f64], b: &[f64]) -> f64 {
+    a.chunks(run).zip(b.chunks(run)).fold(0.0, |sum, (a, b)| F32.round(sum + rule.dot(a, b, f32::MIN_EXP - 1)))
 }
 
 #[track_caller]
