@@ -11,6 +11,7 @@ use super::expand::Case;
 use super::room::{MOST_TESTS, Room};
 use super::{Test, VERSION, keys, npy};
 use crate::notation::text::one_line;
+use crate::ops::{self, OpKind};
 use crate::provider::SourceCache;
 use crate::yaml::{self, Errors, Location, Node, Report, Scope, SourceFile};
 
@@ -40,6 +41,8 @@ pub(crate) struct Vary {
 
 pub(crate) struct Reader {
     most_tests: usize,
+    /// The operations that a case may name.
+    pub kinds: &'static [&'static OpKind],
     pub(super) overrides: Overrides,
     pub(super) arrays: npy::Cache,
     pub(super) sources: SourceCache,
@@ -68,7 +71,7 @@ impl Reader {
 
     pub(crate) fn limited_to(most_tests: usize, overrides: Overrides) -> Self {
         let (arrays, sources, errors) = Default::default();
-        Self { most_tests, overrides, arrays, sources, errors, reads_files: false }
+        Self { most_tests, kinds: &ops::ALL, overrides, arrays, sources, errors, reads_files: false }
     }
 
     /// The tests of these files and folders, or every error in them.
@@ -130,7 +133,7 @@ impl Reader {
             return errors.fail(&node.at, message);
         }
         document.only_keys(&["version", "defaults", "cases"], errors)?;
-        let defaults = document.get("defaults").and_then(|node| node.only_keys(&keys::of_defaults(), errors));
+        let defaults = document.get("defaults").and_then(|node| node.only_keys(&keys::of_defaults(self.kinds), errors));
         let list = document.require("cases", errors)?;
         if list.list(errors)?.is_empty() {
             errors.add(&list.at, "`cases` is empty");

@@ -1,5 +1,6 @@
 //! What a case needs of the machine.
 
+use super::keys::nested::REQUIRES;
 use crate::notation::VersionRange;
 use crate::provider::Library;
 use crate::yaml::{Errors, Node, Scope, format_size};
@@ -24,10 +25,7 @@ pub(crate) struct Machine<'a> {
 
 impl Requires {
     pub(super) fn read(node: &Node, scope: &Scope, errors: &Errors) -> Option<Self> {
-        node.only_keys(
-            &[&["arch", "gpus", "memory", "driver"][..], &Library::ALL.map(Library::name)].concat(),
-            errors,
-        )?;
+        node.only_keys(&REQUIRES.names(), errors)?;
         let range = |key: &str| {
             let node = node.get(key)?;
             node.text(errors)?.parse().map_err(|why| errors.add(&node.at, why)).ok()

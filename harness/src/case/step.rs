@@ -1,5 +1,6 @@
 //! One step of a case, with the lists that it varies over. A case without `steps` is one step.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -7,15 +8,16 @@ use oracle::{Check, DType, DataKind};
 
 use super::data::{self, TensorData};
 use super::room::LONGEST_LIST;
+use super::spec::Written;
 use super::{Problem, Reader, Step, algorithm, check};
-use crate::ops::{Fields, Layers, OpKind, Operation, Switch, read_dtype};
+use crate::ops::{Fields, Key, Layers, OpKind, Operation, Role, Values, read_dtype};
 use crate::provider::{Algorithm, Config, Form, Math, Reading};
 use crate::yaml::{Errors, Node, Scope, check_commas};
 
 /// Which item to take from each key's list.
 pub(super) type Pick = HashMap<&'static str, usize>;
 
-pub(super) struct StepSpec<'a> {
+pub(super) struct StepReader<'a> {
     pub kind: &'static OpKind,
     pub layers: Layers<'a>,
     dtype: Vec<DType>,
@@ -26,6 +28,7 @@ pub(super) struct StepSpec<'a> {
     pub algorithm: Vec<Algorithm>,
     data_kinds: Option<Vec<DataKind>>,
     check: Option<Check>,
+    written: Arc<Written>,
 }
 
 /// The values of a product key, of which there is always one. Wrong ones are reported and left out.
@@ -55,15 +58,17 @@ fn items<'a>(node: Option<&'a Node>, errors: &Errors) -> &'a [Node] {
     }
 }
 
-impl<'a> StepSpec<'a> {
+impl<'a> StepReader<'a> {
     pub(super) fn read(kind: &'static OpKind, layers: Layers<'a>, errors: &Errors) -> Self {
-        let switch = |switch: &Switch| {
-            product_list(layers.get(switch.name), vec![switch.words[0]], errors, |node| {
-                let position = match switch.words == Switch::BOOLEAN {
-                    true => node.boolean(errors).map(usize::from),
-                    false => node.word(switch.name, switch.words, errors),
+        let switch = |switch: &Key| {
+            let words = switch.words();
+            product_list(layers.get(switch.name), vec![words[0]], errors, |node| {
+                let position = if switch.is_flag() {
+                    node.boolean(errors).map(usize::from)
+                } else {
+                    node.word(switch.name, words, errors)
                 };
-                position.map(|position| switch.words[position])
+                position.map(|position| words[position])
             })
         };
         let defaults = kind.default_algorithms.iter().filter_map(|name| algorithm::parse(name, kind).ok()).collect();
@@ -77,7 +82,7 @@ impl<'a> StepSpec<'a> {
             math: product_list(layers.get("math"), vec![Math::Strict], errors, |node| {
                 node.word("math", &Math::ALL.map(Math::name), errors).map(|position| Math::ALL[position])
             }),
-            switches: kind.switches.iter().map(switch).collect(),
+            switches: kind.switches().map(switch).collect(),
             workspace: workspace.map_or(vec![None], |list| list.iter().map(Some).collect()),
             image: product_list(layers.get("image"), vec![Form::Builtin], errors, |node| Form::read(node, errors)),
             algorithm: product_list(layers.get("algorithm"), defaults, errors, |node| {
@@ -85,13 +90,14 @@ impl<'a> StepSpec<'a> {
             }),
             data_kinds: layers.get("data").map(|node| data::kinds(node, errors)),
             check: layers.get("check").and_then(|node| check::read(node, errors)),
+            written: Arc::new(Written::read(kind, &layers)),
             layers,
         }
     }
 
     /// The length of each list that makes a different problem.
     pub(super) fn problem_lists(&self) -> Vec<(&'static str, usize)> {
-        let switches = self.kind.switches.iter().zip(&self.switches).map(|(switch, list)| (switch.name, list.len()));
+        let switches = self.kind.switches().zip(&self.switches).map(|(switch, list)| (switch.name, list.len()));
         [("dtype", self.dtype.len())].into_iter().chain(switches).chain([("math", self.math.len())]).collect()
     }
 
@@ -102,10 +108,10 @@ impl<'a> StepSpec<'a> {
 
     /// The sweep's names, then the operation's own parameters.
     pub(super) fn scope(&self, mut scope: Scope<'a>) -> Scope<'a> {
-        for &(name, default) in self.kind.parameters {
-            match (self.layers.get(name), default) {
-                (Some(node), _) if node.as_scalar().is_some() => scope.bind_node(name, node),
-                (None, Some(default)) => scope.bind(name, default.into()),
+        for key in self.kind.parameters() {
+            match (self.layers.get(key.name), key.default.number()) {
+                (Some(node), _) if node.as_scalar().is_some() => scope.bind_node(key.name, node),
+                (None, Some(default)) => scope.bind(key.name, i128::from(default).into()),
                 _ => {}
             }
         }
@@ -114,11 +120,12 @@ impl<'a> StepSpec<'a> {
 
     pub(super) fn problem(&self, reader: &Reader, scope: &Scope, pick: &Pick, seed: u64) -> Option<Arc<Problem>> {
         let (kind, layers, errors) = (self.kind, &self.layers, &reader.errors);
-        let switches: Vec<_> =
-            kind.switches.iter().zip(&self.switches).map(|(it, list)| *item(list, pick, it.name)).collect();
+        let words = kind.switches().zip(&self.switches).map(|(switch, list)| *item(list, pick, switch.name));
+        let values = RefCell::new(Values::new(kind, words));
         let (dtype, math) = (*item(&self.dtype, pick, "dtype"), *item(&self.math, pick, "math"));
-        let fields = Fields { layers, scope, errors, dtypes: kind.tensor_dtypes, dtype, math, switches: &switches };
-        Some(Arc::new(self.with_data(reader, scope, (kind.build)(&fields)?, dtype, seed)))
+        let fields = Fields { layers, scope, errors, dtypes: kind.tensor_dtypes, dtype, math, values: &values };
+        let operation = fields.build(kind)?;
+        Some(Arc::new(self.with_data(reader, scope, (operation, values.into_inner()), dtype, seed)))
     }
 
     /// Reads the data of the operation's tensors, and settles how the problem is checked.
@@ -126,7 +133,7 @@ impl<'a> StepSpec<'a> {
         &self,
         reader: &Reader,
         scope: &Scope,
-        operation: Box<dyn Operation>,
+        (operation, values): (Box<dyn Operation>, Values),
         dtype: DType,
         seed: u64,
     ) -> Problem {
@@ -142,6 +149,8 @@ impl<'a> StepSpec<'a> {
         let mut problem = Problem {
             kind,
             dtype,
+            values,
+            written: Arc::clone(&self.written),
             data: data.into(),
             data_kinds: self.data_kinds.clone(),
             operation: operation.into(),
@@ -205,7 +214,8 @@ impl<'a> StepSpec<'a> {
                     .errors
                     .fail(self.layers.get("algorithm").map_or(self.layers.at(), |node| &node.at), message);
             }
-            let narrowed = self.with_data(reader, scope, operation, problem.dtype, seed);
+            let values = problem.values.with_outputs(operation.outputs());
+            let narrowed = self.with_data(reader, scope, (operation, values), problem.dtype, seed);
             // It is read again, so that it cannot name an output that its problem no longer has.
             step = read(Arc::new(Problem { whole: Some(Arc::clone(problem)), ..narrowed }))?;
         }
@@ -219,7 +229,9 @@ impl<'a> StepSpec<'a> {
     /// The case's other algorithms keep the whole problem.
     fn narrowed(&self, problem: &Problem, config: &dyn Config) -> Option<Box<dyn Operation>> {
         let outputs = || problem.operation.outputs().iter().map(|output| output.name);
-        if outputs().all(|name| config.writes(name)) || self.layers.get("outputs").is_some() {
+        if outputs().all(|name| config.writes(name))
+            || self.layers.get(self.kind.key_for(Role::Outputs)?.name).is_some()
+        {
             return None;
         }
         problem.operation.with_only(&Vec::from_iter(outputs().filter(|name| config.writes(name))))

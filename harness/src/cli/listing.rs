@@ -25,7 +25,7 @@ pub struct Listed {
 }
 
 /// `words` choose tests and GPUs, as they do after `harness run`. Workers are started from the calling program, which
-/// must hand a command line that starts with [`crate::WORKER_COMMAND`] to [`crate::main`].
+/// must hand a command line that starts with `WORKER_COMMAND` to the harness's `main`.
 pub fn list(words: &[String]) -> Result<Vec<Listed>, String> {
     flags::parse(words).and_then(|args| list_with(&args)).map_err(|failure| failure.message)
 }

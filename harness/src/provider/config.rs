@@ -13,13 +13,6 @@ use crate::yaml::{Errors, Location, Node, Number, Plain, Scope};
 /// Keys and their values, in the order in which a case file has them.
 pub(crate) type Entries = Vec<(&'static str, Plain)>;
 
-/// A key of a step that a provider reads.
-pub(crate) struct Key {
-    pub name: &'static str,
-    /// What it is for, if it is an error to give it to a case in which no test uses it.
-    pub only_for: Option<&'static str>,
-}
-
 /// What a provider has read from one step.
 pub(crate) trait Config: Any + Send + Sync {
     /// The keys that give it again. `files` is what the case file calls its `sources`.
@@ -89,7 +82,7 @@ pub(crate) trait Subject {
     /// The step's scope, with the parameters that the case leaves open, and its booleans as 0 or 1.
     fn full_scope<'a>(&self, step: &Reading<'a>) -> Scope<'a>;
 
-    /// What `$name` is in a replay of the problem, which has no sweep.
+    /// What `$name` is in the pinned form of the problem, which has no sweep.
     fn in_replay(&self, name: &str, at: &Location) -> Option<Number>;
 }
 

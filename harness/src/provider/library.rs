@@ -3,15 +3,47 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::config::{Config, Entries, Key, Reading};
+use gpu::cublas::lt::Knob;
+use gpu::cudnn::knob;
+
+use super::config::{Config, Entries, Reading};
 use super::family::Row;
 use super::{Algorithm, DEFAULT_WORKSPACE, Family, FileNames, Library, Pin, Request, Selector};
 use crate::yaml::{Node, Plain, format_size, mapping};
 
 pub(super) type Knobs = BTreeMap<String, i64>;
+use crate::yaml::key::{Form, Key, Table};
 
-const WORKSPACE: Key = Key { name: "workspace", only_for: None };
-const PIN: Key = Key { name: "pin", only_for: Some("cuDNN's and cuBLASLt's algorithms") };
+const WORKSPACE: Key = Key::optional(
+    "workspace",
+    Form::OneOrMany(&Form::Bytes),
+    "The most that a library may use, such as `0` or `32MiB`.",
+)
+.or_else("2GiB");
+const PIN: Key = Key::optional("pin", Form::Map(&PIN_KEYS), "The exact choice behind a library's algorithm.")
+    .only_for("cuDNN's and cuBLASLt's algorithms");
+
+const PIN_KEYS: Table = Table::new("pin", || {
+    let choice = [
+        Key::optional("engine", Form::Text, "cuDNN: an engine's index, or the name of a legacy algorithm."),
+        Key::optional("knobs", Form::Map(&KNOBS), "cuDNN: the engine's knobs, or the legacy API's `math_type`."),
+        Key::optional("algo", Form::COUNT, "cuBLASLt: the algorithm's id."),
+    ];
+    let part = |knob: Knob| Key::optional(knob.name(), Form::COUNT, "cuBLASLt: part of the configuration.");
+    choice.into_iter().chain(Knob::ALL.map(part)).collect()
+});
+
+const KNOBS: Table = Table {
+    // As cuDNN's log and its frontend spell them.
+    spellings: Some(|| format!("(cudnn_knob_type_)?({}|k?[0-9]+)", knob::NAMES.join("|"))),
+    ..Table::new("knobs", || {
+        let knobs = knob::NAMES.map(|name| Key::optional(name, Form::INTEGER, "A knob of the graph API."));
+        knobs
+            .into_iter()
+            .chain([Key::optional("math_type", Form::INTEGER, "The legacy API's `cudnnMathType_t`.")])
+            .collect()
+    })
+};
 
 /// How a family spells the knobs in a `pin`, beside the engine.
 pub(super) struct PinFormat {

@@ -2,14 +2,11 @@
 
 use std::sync::OnceLock;
 
-use super::{CustomKernel, METHODS, expressions, files};
+use super::{CustomKernel, METHODS, expressions, files, keys};
 use crate::provider::config::{Reading, Subject};
 use crate::provider::program::{Arg, Launch, Program, Scalar};
 use crate::provider::{Build, Form, Sources};
 use crate::yaml::{Errors, Node, Scope, Value};
-
-const KEYS: [&str; 11] =
-    ["source", "entry", "options", "headers", "header_files", "grid", "block", "shared", "zero", "method", "args"];
 
 pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
     let (problem, errors, own) = (step.problem, step.errors, step.layers[0]);
@@ -18,7 +15,8 @@ pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
             format!("`{}` has no kernel to replace; give it `algorithm: kernel/direct`", problem.operation_name());
         return errors.fail(&step.get("algorithm").unwrap_or(own).at, message);
     }
-    let node = step.get("kernel").or_else(|| own.require("kernel", errors))?.only_keys(&KEYS, errors)?;
+    let node =
+        step.get("kernel").or_else(|| own.require("kernel", errors))?.only_keys(&keys::KERNEL.names(), errors)?;
     let scope = &problem.full_scope(step);
     let (include_folders, options) = files::split_include_folders(items(node, "options"), Node::as_scalar);
     let options: Vec<String> = options.into_iter().filter_map(|item| option(item, scope, errors)).collect();
@@ -40,7 +38,6 @@ pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
         rounds_early,
         operands: problem.inputs()[0].layout.dtype,
         math: problem.math(),
-        case_file: node.at.file.path.clone(),
         expressions: expressions::read(node, problem, scope),
     })
 }
@@ -95,7 +92,7 @@ fn argument(node: &Node, problem: &dyn Subject, scope: &Scope, errors: &Errors) 
             return errors.fail(&node.at, "an argument is a tensor's name, `null`, or a typed value such as {i32: $m}");
         }
     };
-    node.only_keys(&["i32", "u32", "i64", "u64", "f32", "f64"], errors)?;
+    node.only_keys(&keys::ARGUMENT.names(), errors)?;
     let value = &entry.value;
     Some(Arg::Scalar(match entry.name.to_ascii_lowercase().as_str() {
         "i32" => Scalar::I32(value.integer(i32::MIN..=i32::MAX, scope, errors)?),

@@ -3,14 +3,25 @@
 use std::sync::Arc;
 
 use crate::notation::Arch;
-use crate::provider::config::{Config, Entries, Key, Reading};
+use crate::provider::config::{Config, Entries, Reading};
 use crate::provider::family::Row;
 use crate::provider::{Build, FileNames, Form, Library, Request, Selector};
+use crate::yaml::key::{self, Key};
 use crate::yaml::{Errors, Node};
 
-pub(in crate::provider) const IMAGE: Key = Key { name: "image", only_for: None };
-pub(in crate::provider) const TARGET: Key =
-    Key { name: "target", only_for: Some("kernels with `image: ptx` or `cubin`") };
+pub(in crate::provider) const IMAGE: Key = Key::optional(
+    "image",
+    key::Form::OneOrMany(&key::Form::Names(|| Form::ALL.map(|form| form.name().to_owned()).into())),
+    "How a kernel reaches the driver: as it is stored, or compiled by NVRTC to PTX or to a cubin.",
+)
+.or_else("builtin; ptx for a .cu file");
+pub(in crate::provider) const TARGET: Key = Key::optional(
+    "target",
+    key::Form::Pattern("(sm|compute)_[0-9]+(a|f)?"),
+    "What NVRTC compiles for, such as `sm_70`.",
+)
+.or_else("the device's own")
+.only_for("kernels with `image: ptx` or `cubin`");
 
 pub(in crate::provider) static ROW: Row = Row {
     name: "kernel",
