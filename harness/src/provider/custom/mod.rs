@@ -9,9 +9,9 @@ mod write;
 
 use std::sync::Arc;
 
-use oracle::{DType, Precision};
+use oracle::{DType, Fp8Sums, Precision};
 
-use self::class::Method;
+use self::class::{Method, Units};
 use self::expressions::Expressions;
 pub(crate) use self::files::{SourceCache, split_include_folders};
 use super::config::{Config, Entries};
@@ -98,7 +98,7 @@ impl Config for CustomKernel {
     }
 
     fn alternatives(&self, declared: &Precision) -> Vec<(String, Precision)> {
-        self.other_classes(declared.tensor_cores)
+        self.other_classes(Units { tensor_cores: declared.tensor_cores, fp8_sums: declared.fp8_sums })
     }
 
     fn provider(&self) -> Option<Box<dyn Provider + '_>> {
@@ -119,7 +119,9 @@ impl Provider for &CustomKernel {
         let code = self.sources.code(request.build, session.arch)?;
         // Machine code could hide atomics and tensor cores.
         let deterministic = code.ptx.as_ref().is_some_and(|ptx| !gpu::ptx::has_atomics(ptx));
-        let precision = self.class(self.method, self.math, code.ptx.as_deref().is_none_or(gpu::ptx::uses_tensor_cores));
+        let tensor_cores = code.ptx.as_deref().is_none_or(gpu::ptx::uses_tensor_cores);
+        let fp8_sums = if tensor_cores { Fp8Sums::on(session.arch, self.operands) } else { Fp8Sums::Full };
+        let precision = self.class(self.method, self.math, Units { tensor_cores, fp8_sums });
         let plan = self.program.clone().plan(session, &code, self.launch().entry.clone(), precision, deterministic);
         plan.map_err(|error| match error {
             Error::Call(error) if error.class == gpu::Class::NotSupported => Error::unsupported(error.to_string()),
