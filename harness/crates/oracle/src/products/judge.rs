@@ -114,8 +114,9 @@ impl Comparison {
     fn rank(&self, class: &Weaker) -> (u8, u32) {
         let bits = class.precision.sum_bits();
         match class.loss {
-            Loss::Slight => (0, 0),
-            Loss::Fp8Sums => (0, 1),
+            Loss::Fp8Sums if self.sums.recipe == Recipe::Swamped => (0, 0),
+            Loss::Slight => (0, 1),
+            Loss::Fp8Sums => (0, 2),
             Loss::Sums if self.tally.longest <= bits && self.sums.problem.terms > 1 => (1, bits),
             Loss::Inputs => (2, 0),
             Loss::Sums => (3, 0),

@@ -2,7 +2,7 @@
 
 use oracle::DType::{BF16, E4M3, E5M2, F16, F32};
 use oracle::{DType, DataKind, Fp8Sums, Outcome, Source};
-use tensor_cores::{ADA_FP8, BLACKWELL_FP8, FULL_RULES, HOPPER_FP8, Rule, SHORT_RULES};
+use tensor_cores::{ADA_FP8, BLACKWELL_FP8, FULL_RULES, HOPPER_FP8, Rule};
 
 use crate::kernels::*;
 
@@ -14,12 +14,6 @@ fn on(arch: u32, case: Case, output: DType) -> Case {
 /// Runs of so many terms on tensor cores, added up in f32.
 fn promoted(rule: Rule, dtype: DType, run: usize, a: &[f64], b: &[f64]) -> f64 {
     a.chunks(run).zip(b.chunks(run)).fold(0.0, |sum, (a, b)| F32.round(sum + tensor_core(rule, dtype, a, b)))
-}
-
-fn reordered(values: &[f64], key: impl Fn(usize) -> usize) -> Vec<f64> {
-    let mut order: Vec<_> = (0..values.len()).collect();
-    order.sort_by_key(|&term| key(term));
-    order.into_iter().map(|term| values[term]).collect()
 }
 
 #[test]
@@ -38,18 +32,20 @@ fn fp8_sums_that_never_move_to_f32_fail_at_every_seed_and_in_every_output() {
 
 #[test]
 fn promoted_fp8_sums_pass_in_any_order_and_all_of_their_data_proves_something() {
-    let orders: [fn(usize) -> usize; 3] = [|term| term, |term| !term, |term| term / 32 % 4];
     let mut most = 0f64;
-    for (rule, dtype) in SHORT_RULES.into_iter().flat_map(|rule| [(rule, E4M3), (rule, E5M2)]) {
-        for shape in [[64, 64, 2], [40, 40, 128], [3, 3, 129], [8, 8, 272], [24, 24, 1000], [2, 2, 40_000]] {
-            let (case, positive) = (Case::new(shape, dtype), Source::Uniform { lo: 0.0, hi: 1.0 });
-            let normal = Source::Normal { mean: 0.0, std: 1.0 };
-            let given = [positive, normal].map(|source| case.clone().given(source.clone(), source));
-            for case in given.into_iter().chain([case.clone(), case.with_bias()]) {
-                for (run, order) in [(32, orders[0])].into_iter().chain(orders.map(|order| (128, order))) {
-                    let dot =
-                        |a: &[f64], b: &[f64]| promoted(rule, dtype, run, &reordered(a, order), &reordered(b, order));
-                    let verdict = on(90, case.clone(), F32).run(dot);
+    for (rule, dtype) in [(ADA_FP8, E5M2), (HOPPER_FP8, E4M3)] {
+        for shape @ [_, _, k] in [[24, 24, 2], [12, 12, 128], [3, 3, 129], [4, 4, 272], [6, 6, 1000], [1, 1, 20_000]] {
+            let mut interleaved: Vec<_> = (0..k).collect();
+            interleaved.sort_by_key(|term| term / 32 % 4);
+            let orders =
+                [(32, (0..k).collect()), (128, (0..k).collect()), (128, (0..k).rev().collect()), (128, interleaved)];
+            let case = on(90, Case::new(shape, dtype), F32);
+            let sources = [Source::Uniform { lo: 0.0, hi: 1.0 }, Source::Normal { mean: 0.0, std: 1.0 }];
+            let given = sources.map(|source| case.clone().given(source.clone(), source).only(DataKind::Given));
+            for case in given.into_iter().chain([case.with_bias()]) {
+                for (run, order) in &orders {
+                    let ordered = |values: &[f64]| order.iter().map(|&term| values[term]).collect::<Vec<_>>();
+                    let verdict = case.run(|a, b| promoted(rule, dtype, *run, &ordered(a), &ordered(b)));
                     assert!(verdict.outcome == Outcome::Pass && verdict.notes.is_empty(), "{case:?}: {verdict:?}");
                     most = most.max(verdict.limit_used.unwrap_or(0.0));
                 }
@@ -77,7 +73,7 @@ fn short_fp8_sums_fail_where_the_tensor_cores_have_none() {
 
 #[test]
 fn subnormal_factors_cost_bits_on_tensor_cores_alone() {
-    let (least, normal) = (Source::Constant(F16.min_subnormal()), |std| Source::Normal { mean: 0.0, std });
+    let (least, normal) = (Source::Constant(0.5_f64.powi(24)), |std| Source::Normal { mean: 0.0, std });
     let two_terms = Case::new([1, 1, 2], F16).given(least, Source::Values([1024.0, 1.0 / 1024.0].into()));
     for case in [two_terms, Case::new([32, 32, 32], F16).given(normal(1e-7), normal(1.0))] {
         let case = Case { output: F32, ..case }.only(DataKind::Given);

@@ -42,7 +42,12 @@ pub(crate) fn split(parts: usize, partial: DType, a: &[f64], b: &[f64]) -> f64 {
 }
 
 pub(crate) fn tensor_core(rule: tensor_cores::Rule, dtype: DType, a: &[f64], b: &[f64]) -> f64 {
-    rule.dot(a, b, dtype.min_normal().log2() as i32)
+    let least_exponent = match dtype {
+        DType::E4M3 => -6,
+        DType::E5M2 | DType::F16 => -14,
+        _ => -126,
+    };
+    rule.dot(a, b, least_exponent)
 }
 
 /// Winograd's inner product, which like the convolution of that name multiplies sums and so loses bits.
