@@ -96,10 +96,12 @@ pub(crate) enum Launch {
     Async,
     Graph,
     Concurrent,
+    /// As `Sync`, with unmapped addresses right after each tensor.
+    Fenced,
 }
 
 impl Launch {
-    const ALL: [Self; 4] = [Self::Sync, Self::Async, Self::Graph, Self::Concurrent];
+    const ALL: [Self; 5] = [Self::Sync, Self::Async, Self::Graph, Self::Concurrent, Self::Fenced];
 
     /// Whether what it shows depends on the gate.
     pub(crate) fn is_gated(self) -> bool {
@@ -117,6 +119,7 @@ impl Launch {
             Self::Async => "async",
             Self::Graph => "graph",
             Self::Concurrent => "concurrent",
+            Self::Fenced => "fenced",
         }
     }
 }

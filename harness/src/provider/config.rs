@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use emulator::HazardKind;
+
 use super::kernel::config::KernelConfig;
 use super::library::{self, LibraryConfig};
 use super::{
@@ -38,6 +40,11 @@ pub(crate) trait Config: Any + Send + Sync {
     /// Whether it writes this output.
     fn writes(&self, _output: &str) -> bool {
         true
+    }
+
+    /// Whether this hazard is only a note.
+    fn allows(&self, _hazard: HazardKind) -> bool {
+        false
     }
 
     /// `None` if the operation has the provider, as it has for a library and for our own kernels.

@@ -20,7 +20,7 @@ pub(crate) mod staged;
 
 use std::collections::BTreeMap;
 
-use gpu::{Class, Context, DeviceBuffer, DevicePointer};
+use gpu::{Class, Context, DeviceBuffer, DevicePointer, PeerAccess};
 use oracle::{Layout, Precision};
 use serde::{Deserialize, Serialize};
 
@@ -200,6 +200,16 @@ pub(crate) trait Plan {
     /// Whether it adds into this output, which then starts at zero and not as poison.
     fn zeroes(&self, _output: &str) -> bool {
         false
+    }
+
+    /// Whether it copies the stride gaps of this input into those of an output, so that both must hold the same.
+    fn copies_gaps(&self, _input: &str) -> bool {
+        false
+    }
+
+    /// The direct access between two GPUs that it relies on.
+    fn peer_access(&self) -> Option<&PeerAccess> {
+        None
     }
 
     /// Puts the work on the queue's stream, and does not wait for it.

@@ -29,6 +29,7 @@ pub(crate) enum Kind {
     DeviceError,
     LatentError,
     InputModified,
+    Hazard,
     LaunchMismatch,
     Unwritten,
     Precision,
@@ -57,7 +58,7 @@ pub(crate) enum Check {
 
 impl Kind {
     /// In order of precedence: a failure has the first that fits.
-    pub(crate) const OF_FAILURES: [Self; 18] = [
+    pub(crate) const OF_FAILURES: [Self; 19] = [
         Self::Crash,
         Self::Timeout,
         Self::NotRun,
@@ -67,6 +68,7 @@ impl Kind {
         Self::DeviceError,
         Self::LatentError,
         Self::InputModified,
+        Self::Hazard,
         Self::LaunchMismatch,
         Self::Unwritten,
         Self::Precision,

@@ -101,6 +101,10 @@ pub(super) struct Completion {
     pub ordering_untested: Option<String>,
     /// The failures that did not keep the test from finishing.
     pub faults: Vec<Stop>,
+    /// Hazards that correct kernels have too. Each is a failure only if its step then gives a wrong NaN.
+    pub causes_of_nan: Vec<Stop>,
+    /// The hazards that the case allows.
+    pub notes: Vec<String>,
     pub timing: Option<results::Timing>,
 }
 

@@ -11,14 +11,16 @@ pub struct Fault {
     pub message: String,
     /// Where a kernel trapped, as `file:line`. Only an assertion knows its file; otherwise that is `<kernel>.ptx`.
     pub source: Option<String>,
+    /// The [declared buffer](crate::declare) that an access missed.
+    pub buffer: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
     /// A kernel accessed global, shared or local memory outside an allocation.
     OutOfBounds,
-    /// Threads disagreed about a barrier or a warp-wide instruction.
-    Race,
+    /// Threads disagreed about a barrier or a warp-wide instruction, so much that the kernel cannot go on.
+    Hazard,
     /// The request may well be valid, but the emulator cannot carry it out.
     Unimplemented,
     Other,
@@ -42,7 +44,7 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, fault: Fault { kind: FaultKind::Other, message: message.into(), source: None } }
+        Self { status, fault: Fault { kind: FaultKind::Other, message: message.into(), source: None, buffer: None } }
     }
 
     pub(crate) fn invalid_value(message: impl Into<String>) -> Self {

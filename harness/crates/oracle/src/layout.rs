@@ -8,8 +8,6 @@ use crate::walk::Walk;
 
 /// Columns of a transposition that are copied together: few enough for their cache lines to last from row to row.
 const BAND: usize = 16;
-/// Elements of poison that are copied at once.
-const POISON_BLOCK: usize = 1 << 10;
 
 /// Strides and offset count elements.
 ///
@@ -74,14 +72,6 @@ impl Layout {
     pub fn gather(&self, memory: &[u8], elements: Range<usize>, packed: &mut [u8]) {
         assert!(elements.end <= self.elements(), "{elements:?} lies outside {self:?}");
         self.copy::<false>(elements, memory, packed);
-    }
-
-    /// Puts poison in every element and every gap.
-    pub fn poison(&self, memory: &mut [u8]) {
-        let block = self.dtype.poison().repeat(self.span().clamp(1, POISON_BLOCK));
-        for memory in memory[..self.span() * self.dtype.bytes()].chunks_mut(block.len()) {
-            memory.copy_from_slice(&block[..memory.len()]);
-        }
     }
 
     /// The first element offset in a stride gap that does not hold poison.

@@ -59,7 +59,7 @@ impl Provider for Relay {
             precision: Precision::strict(dtype),
             deterministic: true,
         };
-        Ok(Box::new(Hops { ends: [x.name, y.name], stops, bytes, poison, choice, _access: access }))
+        Ok(Box::new(Hops { ends: [x.name, y.name], stops, bytes, poison, choice, access }))
     }
 }
 
@@ -119,12 +119,16 @@ struct Hops {
     bytes: usize,
     poison: u32,
     choice: Choice,
-    _access: Option<Rc<PeerAccess>>,
+    access: Option<Rc<PeerAccess>>,
 }
 
 impl Plan for Hops {
     fn choice(&self) -> &Choice {
         &self.choice
+    }
+
+    fn peer_access(&self) -> Option<&PeerAccess> {
+        self.access.as_deref()
     }
 
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, _: DevicePointer) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The keys under `kernel`.
 
-use super::METHODS;
+use super::{HAZARDS, METHODS};
 use crate::yaml::key::{Form, Key, Table};
 
 #[rustfmt::skip]
@@ -16,6 +16,8 @@ pub(super) const KERNEL: Table = Table::new("kernel", || vec![
     Key::optional("zero", Form::TEXTS, "Outputs that start at zero, for kernels that add into them."),
     Key::optional("method", Form::Names(|| METHODS.map(|(name, _)| name.to_owned()).into()),
         "It chooses the error bound.").or_else("direct"),
+    Key::optional("allow", Form::OneOrMany(&Form::Names(|| HAZARDS.map(|(name, _)| name.to_owned()).into())),
+        "The hazards that are notes and not failures, so that the values decide."),
     Key::required("args", Form::List(&Form::Either(&[Form::Pattern("[^0-9$.+-].*"), Form::Null, Form::Map(&ARGUMENT)])),
         "Names of tensors, `null`, or typed values such as `{i32: $m}`."),
 ]);

@@ -8,6 +8,7 @@ mod write;
 
 use std::sync::Arc;
 
+use emulator::HazardKind;
 use oracle::{DType, Precision, Transform};
 
 use self::expressions::Expressions;
@@ -44,6 +45,14 @@ const METHODS: [(&str, (Transform, bool)); 4] = [
     ("fft", (Transform::Fft, false)),
 ];
 
+/// The words of `allow`.
+pub(crate) const HAZARDS: [(&str, HazardKind); 4] = [
+    ("race", HazardKind::Race),
+    ("divergent_barrier", HazardKind::DivergentBarrier),
+    ("shuffle_mask", HazardKind::ShuffleMask),
+    ("shared_overread", HazardKind::SharedOverread),
+];
+
 /// A case's `kernel`, for one problem.
 pub(crate) struct CustomKernel {
     pub sources: Sources,
@@ -56,6 +65,8 @@ pub(crate) struct CustomKernel {
     operands: DType,
     math: Math,
     expressions: Expressions,
+    /// The hazards that are notes, and not failures.
+    allowed: Vec<(&'static str, HazardKind)>,
 }
 
 impl Language {
@@ -117,6 +128,10 @@ impl Config for CustomKernel {
     fn writes(&self, output: &str) -> bool {
         let mut args = self.program.launches.iter().flat_map(|launch| &launch.args);
         args.any(|arg| matches!(arg, Arg::Buffer(name) if name == output))
+    }
+
+    fn allows(&self, hazard: HazardKind) -> bool {
+        self.allowed.iter().any(|&(_, kind)| kind == hazard)
     }
 
     fn provider(&self) -> Option<Box<dyn Provider + '_>> {

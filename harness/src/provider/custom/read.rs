@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{CustomKernel, METHODS, expressions, files, keys};
+use super::{CustomKernel, HAZARDS, METHODS, expressions, files, keys};
 use crate::provider::config::{Reading, Subject};
 use crate::provider::program::{Arg, Launch, Program, Scalar};
 use crate::provider::{Build, Form, Sources};
@@ -26,6 +26,9 @@ pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
     let outputs: Vec<&str> = problem.outputs().iter().map(|tensor| tensor.name).collect();
     let zeroed = items(node, "zero").iter().filter_map(|node| node.word("output", &outputs, errors));
     let zeroed = zeroed.map(|at| outputs[at].to_owned()).collect();
+    let allowed =
+        items(node, "allow").iter().filter_map(|it| it.word("hazard", &HAZARDS.map(|(name, _)| name), errors));
+    let allowed = allowed.map(|at| HAZARDS[at]).collect();
     let (launch, file) = (launch(node, problem, scope, errors)?, file?);
 
     let usual = file.language.usual_form();
@@ -39,6 +42,7 @@ pub(super) fn kernel(step: &Reading) -> Option<CustomKernel> {
         operands: problem.inputs()[0].layout.dtype,
         math: problem.math(),
         expressions: expressions::read(node, problem, scope),
+        allowed,
     })
 }
 

@@ -42,5 +42,7 @@ pub(super) fn kernel(kernel: &CustomKernel, files: FileNames) -> Plain {
         ("headers", mapping(headers.map(|(name, text)| (name.as_str(), text.as_str().into())))),
     ];
     let header_files = (!files.header_files.is_empty()).then(|| ("header_files", files.header_files.into()));
-    mapping(entries.into_iter().chain(header_files))
+    let allow =
+        (!kernel.allowed.is_empty()).then(|| ("allow", kernel.allowed.iter().map(|it| Plain::from(it.0)).collect()));
+    mapping(entries.into_iter().chain(allow).chain(header_files))
 }

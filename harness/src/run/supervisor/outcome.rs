@@ -51,10 +51,15 @@ impl Outcome {
         // Whether the output can be trusted is what a person wants to know about an error that no call returned.
         let values = stops.first().map_or("the output is right all the same".to_owned(), |stop| stop.message.clone());
         let completion = answer.map_err(|stop| stops.insert(0, stop)).ok();
-        let Completion { digest, ordering_untested, faults, timing } = completion.unwrap_or_default();
-        stops.extend(faults.into_iter().map(|fault| match fault.kind {
-            Kind::LatentError => Stop { message: format!("{}; {values}", fault.message), ..fault },
-            _ => fault,
+        let Completion { digest, ordering_untested, faults, causes_of_nan, notes, timing } =
+            completion.unwrap_or_default();
+        let is_borne_out =
+            |cause: &Stop| judged.iter().any(|step| Some(step.index) == cause.step && has_wrong_nan(step));
+        stops.extend(faults.into_iter().chain(causes_of_nan.into_iter().filter(is_borne_out)).map(|fault| {
+            match fault.kind {
+                Kind::LatentError | Kind::Hazard => Stop { message: format!("{}; {values}", fault.message), ..fault },
+                _ => fault,
+            }
         }));
         let grave = events.iter().find(|event| event.is_grave).filter(|_| !stops.iter().any(Stop::is_failure));
         stops.extend(
@@ -71,7 +76,7 @@ impl Outcome {
             timing,
             events: events.into_iter().map(|event| event.text).collect(),
             ordering_untested,
-            notes: Vec::new(),
+            notes,
             verdicts: judged.into_iter().map(|it| (it.index, it.verdict)).collect(),
             waited,
         }
@@ -218,6 +223,10 @@ impl Outcome {
 fn own_kernel(step: &Step) -> Option<Kernel> {
     let kernel = step.config.get::<crate::provider::custom::CustomKernel>()?;
     Some(Kernel { source: kernel.sources.file.path.display().to_string(), entry: kernel.launch().entry.clone() })
+}
+
+fn has_wrong_nan(step: &Judged) -> bool {
+    step.verdict.mismatch.as_ref().is_some_and(|mismatch| mismatch.actual.parse().is_ok_and(f64::is_nan))
 }
 
 fn stop_of(step: &Judged, completed: bool) -> Option<Stop> {

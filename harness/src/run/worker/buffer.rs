@@ -1,55 +1,86 @@
 //! Device memory between guard zones, and the checks that follow a launch.
 
+use std::cell::Cell;
+use std::env;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use gpu::{Context, DeviceBuffer, DevicePointer, HostBuffer, Stream};
-use oracle::{DataSet, Layout, Oracle};
+use gpu::{Context, DeviceBuffer, DevicePointer, HostBuffer, PeerAccess, Stream};
+use oracle::{DType, DataSet, Layout, Oracle};
 
-use crate::provider::Tensor;
+use crate::case::Launch;
+use crate::provider::{ALIGNMENT, Tensor};
 use crate::results::Kind;
 use crate::run::protocol::{CHUNK_BYTES, GUARD_BYTES, Shortage, Stop};
 
 /// A NaN whether it is read as f16, bf16, f32 or f64.
 const WORKSPACE_POISON: &[u8] = &[0xFA, 0x7F];
+const WORKSPACE: &str = "workspace";
+
+/// Lets the tests see what a GPU would: the emulator is not told where in its allocation a tensor lies.
+static UNDECLARED: LazyLock<bool> = LazyLock::new(|| env::var_os("HARNESS_TEST_UNDECLARED").is_some());
+
+/// Where a test's device memory comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Heap {
+    pub context: Context,
+    /// Whether unmapped addresses take the place of the second guard zone, but for what alignment leaves of it.
+    is_fenced: bool,
+}
+
+impl Heap {
+    pub(super) fn new(context: Context, launch: Launch) -> Self {
+        Self { context, is_fenced: launch == Launch::Fenced }
+    }
+}
 
 /// A guard zone, then the content, then at once another guard zone.
 pub(super) struct Guarded {
     name: &'static str,
     memory: DeviceBuffer,
     poison: &'static [u8],
+    /// What the last fill left in the guard zones.
+    filler: Cell<&'static [u8]>,
     start: usize,
     end: usize,
     total: usize,
 }
 
-const WORKSPACE: &str = "the workspace";
-
 impl Guarded {
-    pub(super) fn workspace(context: Context, bytes: usize) -> Result<Self, Stop> {
-        Self::new(context, WORKSPACE, 0, bytes, WORKSPACE_POISON)
+    pub(super) fn workspace(heap: Heap, bytes: usize) -> Result<Self, Stop> {
+        // A library may want even the pointer to an empty workspace to be valid.
+        let heap = Heap { is_fenced: heap.is_fenced && bytes > 0, ..heap };
+        Self::new(heap, WORKSPACE, 0, bytes, WORKSPACE_POISON).inspect(|workspace| workspace.declare(false))
     }
 
-    pub(super) fn tensor(context: Context, Tensor { name, layout }: &Tensor) -> Result<Self, Stop> {
+    pub(super) fn tensor(heap: Heap, Tensor { name, layout }: &Tensor) -> Result<Self, Stop> {
         let size = layout.dtype.bytes();
-        Self::new(context, name, layout.offset * size, layout.span() * size, layout.dtype.poison())
+        Self::new(heap, name, layout.offset * size, layout.span() * size, layout.dtype.poison())
     }
 
-    fn new(
-        context: Context,
-        name: &'static str,
-        offset: usize,
-        bytes: usize,
-        poison: &'static [u8],
-    ) -> Result<Self, Stop> {
+    fn new(heap: Heap, name: &'static str, offset: usize, bytes: usize, poison: &'static [u8]) -> Result<Self, Stop> {
         let (start, end) = (GUARD_BYTES + offset, GUARD_BYTES + offset + bytes);
-        let total = (end + GUARD_BYTES).next_multiple_of(8);
-        let memory = DeviceBuffer::new(context, total).map_err(Stop::from).map_err(|stop| Stop {
-            message: format!("cannot allocate {name}: {}", stop.message),
+        let total =
+            if heap.is_fenced { end.next_multiple_of(ALIGNMENT) } else { (end + GUARD_BYTES).next_multiple_of(8) };
+        let allocate = if heap.is_fenced { DeviceBuffer::fenced } else { DeviceBuffer::new };
+        let memory = allocate(heap.context, total).map_err(Stop::from).map_err(|stop| Stop {
+            message: format!("cannot allocate {}: {}", in_prose(name), stop.message),
             shortage: Some(Box::new(Shortage { for_buffers: true, ..Shortage::default() })),
             ..stop
         })?;
-        Ok(Self { name, memory, poison, start, end, total })
+        Ok(Self { name, memory, poison, filler: Cell::new(poison), start, end, total })
+    }
+
+    /// Has the emulator, if that is the driver, trap a kernel at the first byte outside the content.
+    pub(super) fn declare(&self, is_input: bool) {
+        if !*UNDECLARED {
+            let (address, bytes) = (self.pointer().address(), (self.end - self.start) as u64);
+            emulator::declare(emulator::Buffer { name: self.name, address, bytes, stays_unchanged: is_input });
+        }
+    }
+
+    pub(super) fn share(&self, access: &PeerAccess) -> gpu::Result<()> {
+        access.extend_to(&self.memory)
     }
 
     pub(super) fn pointer(&self) -> DevicePointer {
@@ -57,7 +88,13 @@ impl Guarded {
     }
 
     pub(super) fn poison(&self) -> gpu::Result<()> {
-        self.memory.fill(self.poison)
+        self.fill(self.poison)
+    }
+
+    /// Puts this element everywhere, and expects it in the guard zones from now on.
+    pub(super) fn fill(&self, filler: &'static [u8]) -> gpu::Result<()> {
+        self.filler.set(filler);
+        self.memory.fill(filler)
     }
 
     /// As `poison`, but in a stream's order, and only for a pattern of up to 4 bytes.
@@ -93,10 +130,8 @@ impl Guarded {
     }
 
     pub(super) fn check_guards(&self) -> Result<(), Stop> {
-        let name = self.name;
-        let overrun = |message| {
-            Stop::fail(Kind::OutOfBounds, message).of_tensor(if name == WORKSPACE { "workspace" } else { name })
-        };
+        let name = in_prose(self.name);
+        let overrun = |message| Stop::fail(Kind::OutOfBounds, message).of_tensor(self.name);
         if let Some((count, first, _)) = self.changes(self.end, self.total)? {
             let (gap, size) = (first - self.end, self.end - self.start);
             let message =
@@ -111,9 +146,10 @@ impl Guarded {
         Ok(())
     }
 
-    /// How many bytes in a range are not poison, with the first and the last of them.
+    /// How many bytes in a range are not the filler, with the first and the last of them.
     fn changes(&self, from: usize, to: usize) -> gpu::Result<Option<(usize, usize, usize)>> {
-        let expected = |at: usize, byte: u8| byte == self.poison[at % self.poison.len()];
+        let filler = self.filler.get();
+        let expected = |at: usize, byte: u8| byte == filler[at % filler.len()];
         let mut found = None;
         let mut block = vec![0; (to - from).min(CHUNK_BYTES)];
         for start in (from..to).step_by(CHUNK_BYTES) {
@@ -132,6 +168,24 @@ impl Guarded {
     }
 }
 
+fn in_prose(name: &str) -> &str {
+    if name == WORKSPACE { "the workspace" } else { name }
+}
+
+/// The element that wins every maximum, where `fmaxf` would drop the poison's NaN.
+pub(super) fn highest(dtype: DType) -> &'static [u8] {
+    match dtype {
+        DType::F64 => const { &f64::INFINITY.to_le_bytes() },
+        DType::F32 => const { &f32::INFINITY.to_le_bytes() },
+        DType::F16 => &[0x00, 0x7c],
+        DType::BF16 => &[0x80, 0x7f],
+        DType::I32 => const { &i32::MAX.to_le_bytes() },
+        DType::I8 => &[0x7f],
+        DType::E4M3 => &[0x7e],
+        DType::E5M2 => &[0x7c],
+    }
+}
+
 /// Takes the next elements in logical order.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Stop>;
 
@@ -140,6 +194,10 @@ pub(super) trait TensorBuffer {
     fn tensor(&self) -> &Tensor;
 
     fn device(&self) -> &Guarded;
+
+    /// Chooses what lies around and between an input's elements from the next `stage` on. A tensor that crosses in
+    /// pieces keeps its poison.
+    fn surround_with(&mut self, _filler: &'static [u8]) {}
 
     /// Makes an input ready for `upload`.
     fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), Stop>;
@@ -187,19 +245,25 @@ pub(super) fn gap_changed(Tensor { name, .. }: &Tensor, offset: usize) -> Stop {
 
 /// The failure of an input, given a part of it as it was and as it is. The part's offset is from the first element.
 pub(super) fn input_changed(tensor: &Tensor, part: &Layout, before: &[u8], now: &[u8]) -> Stop {
-    if let Some(offset) = part.changed_gap(now) {
-        return gap_changed(tensor, part.offset + offset);
+    let first_change = |before: &[u8]| {
+        before.iter().zip(now).position(|(before, now)| before != now).map(|at| part.offset + at / part.dtype.bytes())
+    };
+    let (mut elements, mut with_old_gaps) = (vec![0; part.elements() * part.dtype.bytes()], before.to_vec());
+    part.gather(now, 0..part.elements(), &mut elements);
+    part.scatter(&elements, &mut with_old_gaps);
+    if let Some(offset) = first_change(&with_old_gaps) {
+        return gap_changed(tensor, offset);
     }
-    let same = before.iter().zip(now).take_while(|(before, now)| before == now).count();
-    let (name, offset) = (tensor.name, part.offset + same / part.dtype.bytes());
+    let (name, offset) = (tensor.name, first_change(before).unwrap_or(part.offset));
     Stop::fail(Kind::InputModified, format!("the input {name} changed, first at element offset {offset}"))
         .of_tensor(name)
 }
 
-/// Stride gaps get poison.
-pub(super) fn lay_out(layout: &Layout, packed: &[u8], image: &mut [u8]) {
+/// Stride gaps get the filler.
+pub(super) fn lay_out(layout: &Layout, packed: &[u8], filler: &[u8], image: &mut [u8]) {
     if layout.span() != layout.elements() {
-        layout.poison(image);
+        let block = filler.repeat(1 << 10);
+        image.chunks_mut(block.len()).for_each(|chunk| chunk.copy_from_slice(&block[..chunk.len()]));
     }
     layout.scatter(packed, image);
 }

@@ -3,12 +3,21 @@
 use emulator::FaultKind;
 use gpu::Context;
 
-use crate::case::Test;
+use crate::case::{Launch, Test};
 use crate::results::{Cause, Kind};
 use crate::run::protocol::{Origin, Stop};
 
 pub(super) fn diagnose(stop: Stop, context: Context, test: &Test) -> Stop {
     let stop = with_emulator_fault(with_root_cause(stop, context));
+    let is_stray = stop.kind == Kind::DeviceError && stop.error() == Some("CUDA_ERROR_ILLEGAL_ADDRESS");
+    if is_stray && test.launch == Launch::Fenced {
+        let message = format!(
+            "{}: a kernel touched unmapped addresses, which in `fenced` start within 256 bytes of each tensor's end. \
+             The emulator or compute-sanitizer can name the access",
+            stop.message
+        );
+        return Stop { kind: Kind::OutOfBounds, message, ..stop };
+    }
     let suspects = stop.step.and_then(|step| test.steps.get(step..=step)).unwrap_or(&test.steps);
     // A kernel's launch never returns the kernel's fault, so only a library can be said to have kept quiet.
     let by_library = suspects.iter().all(|step| step.algorithm.family.library().is_some());
@@ -52,10 +61,11 @@ pub(super) fn with_emulator_fault(mut stop: Stop) -> Stop {
     let is_logged = stop.cause.call.as_deref() == Some("cuModuleLoadDataEx");
     let message = if is_logged { stop.message.clone() } else { format!("{}: {}", stop.message, fault.message) };
     stop.cause.source = fault.source;
+    stop.cause.tensor = fault.buffer.map(str::to_owned);
     match fault.kind {
         FaultKind::OutOfBounds => Stop { kind: Kind::OutOfBounds, message, ..stop },
         // No GPU returns a status for this, so the emulator's would only mislead.
-        FaultKind::Race => Stop { kind: Kind::Mismatch, message: fault.message, ..stop }.with_error(None),
+        FaultKind::Hazard => Stop { kind: Kind::Hazard, message: fault.message, ..stop }.with_error(None),
         FaultKind::Unimplemented => {
             Stop::skip(Kind::Emulated, format!("the emulator cannot run this kernel: {}", fault.message))
         }

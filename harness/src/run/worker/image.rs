@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gpu::{Context, HostBuffer, Stream};
 use oracle::{DataSet, Layout, Oracle};
 
-use super::buffer::{Guarded, TensorBuffer, Visit, gap_changed, input_changed, lay_out, pinned};
+use super::buffer::{Guarded, Heap, TensorBuffer, Visit, gap_changed, input_changed, lay_out, pinned};
 use crate::provider::Tensor;
 use crate::run::protocol::{CHUNK_BYTES, Stop};
 
@@ -15,15 +15,18 @@ pub(super) struct Image<'a> {
     /// Stride gaps included.
     host: HostBuffer,
     is_staged_input: bool,
+    /// What the guard zones and the stride gaps hold.
+    filler: &'static [u8],
     /// The image that an output starts from, if not from poison.
     start: Option<HostBuffer>,
     context: Context,
 }
 
 impl<'a> Image<'a> {
-    pub(super) fn new(context: Context, tensor: &'a Tensor) -> Result<Self, Stop> {
-        let (device, host) = (Guarded::tensor(context, tensor)?, pinned(context, tensor, tensor.layout.span())?);
-        Ok(Self { tensor, device, host, is_staged_input: false, start: None, context })
+    pub(super) fn new(heap: Heap, tensor: &'a Tensor) -> Result<Self, Stop> {
+        let (context, filler) = (heap.context, tensor.layout.dtype.poison());
+        let (device, host) = (Guarded::tensor(heap, tensor)?, pinned(context, tensor, tensor.layout.span())?);
+        Ok(Self { tensor, device, host, is_staged_input: false, filler, start: None, context })
     }
 }
 
@@ -36,8 +39,12 @@ impl TensorBuffer for Image<'_> {
         &self.device
     }
 
+    fn surround_with(&mut self, filler: &'static [u8]) {
+        self.filler = filler;
+    }
+
     fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), Stop> {
-        lay_out(&self.tensor.layout, &oracle.input(set, input), self.host.bytes()?);
+        lay_out(&self.tensor.layout, &oracle.input(set, input), self.filler, self.host.bytes()?);
         self.is_staged_input = true;
         Ok(())
     }
@@ -47,13 +54,13 @@ impl TensorBuffer for Image<'_> {
         if let Some(element) = element {
             let layout = &self.tensor.layout;
             let image = self.start.insert(pinned(self.context, self.tensor, layout.span())?);
-            lay_out(layout, &element.repeat(layout.elements()), image.bytes()?);
+            lay_out(layout, &element.repeat(layout.elements()), self.filler, image.bytes()?);
         }
         Ok(())
     }
 
     fn reset(&self) -> Result<(), Stop> {
-        Ok(self.device.poison()?)
+        Ok(self.device.fill(self.filler)?)
     }
 
     fn upload(&self, stream: &Stream) -> gpu::Result<()> {

@@ -4,6 +4,7 @@ mod buffer;
 mod cause;
 mod channel;
 mod gate;
+mod hazards;
 mod image;
 mod launch;
 mod leak;
@@ -76,7 +77,11 @@ impl Worker {
                 Ok(runner.session.context.synchronize().map(|()| candidates)?)
             })?),
             Request::Run(case) => {
-                let mut completion = self.with_runner(case, Runner::run)?;
+                let mut completion = self.with_runner(case, |runner, test, channel| {
+                    emulator::take_hazards();
+                    let ended = runner.run(test, channel);
+                    Ok(hazards::add(ended.map_err(|stop| cause::diagnose(stop, runner.session.context, test)), test))
+                })??;
                 completion.faults.extend(self.stray_context()?);
                 json(completion)
             }

@@ -10,7 +10,7 @@ use gpu::{Context, HostBuffer, Stream};
 use oracle::{DataSet, Layout, Oracle, Part};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::buffer::{Guarded, TensorBuffer, Visit, gap_changed, input_changed, lay_out, pinned};
+use super::buffer::{Guarded, Heap, TensorBuffer, Visit, gap_changed, input_changed, lay_out, pinned};
 use crate::case::Streaming;
 use crate::provider::Tensor;
 use crate::run::protocol::{CHUNK_BYTES, Stop};
@@ -43,8 +43,8 @@ impl Staged {
 }
 
 impl<'a> Pieces<'a> {
-    pub(super) fn new(context: Context, tensor: &'a Tensor, sizes: Streaming) -> Result<Self, Stop> {
-        let (device, whole) = (Guarded::tensor(context, tensor)?, Part::whole(&tensor.layout));
+    pub(super) fn new(heap: Heap, tensor: &'a Tensor, sizes: Streaming) -> Result<Self, Stop> {
+        let (context, device, whole) = (heap.context, Guarded::tensor(heap, tensor)?, Part::whole(&tensor.layout));
         let mut pieces = whole.by_address(sizes.piece);
         let end = |piece: Part| Ok((bytes(&piece.memory), pinned(context, tensor, piece.memory.span())?));
         let ends = [pieces.next(), pieces.next_back()].into_iter().flatten().map(end).collect::<Result<_, Stop>>()?;
@@ -204,6 +204,6 @@ fn image_of(piece: &Layout, packed: Vec<u8>) -> Vec<u8> {
         return packed;
     }
     let mut image = vec![0; bytes(piece).len()];
-    lay_out(piece, &packed, &mut image);
+    lay_out(piece, &packed, piece.dtype.poison(), &mut image);
     image
 }

@@ -1,5 +1,6 @@
 //! Gives each step of a test its buffers and its plan, and tells the supervisor what was chosen.
 
+use super::buffer::Heap;
 use super::channel::Channel;
 use super::prepared::{Allocated, Prepared};
 use crate::case::{Step, Test};
@@ -9,13 +10,14 @@ use crate::run::protocol::{Event, Stop};
 pub(super) struct Planner<'a> {
     session: &'a Session,
     test: &'a Test,
+    heap: Heap,
     /// One for each step so far; `None` if it was refused as the case expects.
     pub choices: Vec<Option<Choice>>,
 }
 
 impl<'a> Planner<'a> {
     pub(super) fn new(session: &'a Session, test: &'a Test) -> Self {
-        Self { session, test, choices: Vec::new() }
+        Self { session, test, heap: Heap::new(session.context, test.launch), choices: Vec::new() }
     }
 
     /// Plans every step, and launches none.
@@ -23,7 +25,7 @@ impl<'a> Planner<'a> {
         let mut steps = Vec::new();
         for (index, step) in self.test.steps.iter().enumerate() {
             channel.event(Event::Step(Some(index)));
-            let allocated = Allocated::new(self.session.context, index, step).map_err(|stop| stop.at(index))?;
+            let allocated = Allocated::new(self.heap, index, step).map_err(|stop| stop.at(index))?;
             let plan = settled_plan(self.session, step, &allocated.pointers);
             steps.extend(self.adopt(allocated, plan, channel)?);
         }
@@ -33,7 +35,7 @@ impl<'a> Planner<'a> {
     /// Plans and enqueues one step after another, and never waits in between, as a framework does. All tensors are
     /// allocated first, as from a framework's pool, so that the first call after a step is the next step's own.
     pub(super) fn cold(&mut self, queue: &Queue, channel: &Channel) -> Result<Vec<Prepared<'a>>, Stop> {
-        let allocate = |(index, step)| Allocated::new(self.session.context, index, step).map_err(|it| it.at(index));
+        let allocate = |(index, step)| Allocated::new(self.heap, index, step).map_err(|it| it.at(index));
         let mut steps = Vec::new();
         for allocated in self.test.steps.iter().enumerate().map(allocate).collect::<Result<Vec<_>, _>>()? {
             channel.event(Event::Step(Some(allocated.index)));
@@ -55,11 +57,10 @@ impl<'a> Planner<'a> {
 
     /// The steps again, for another stream. `pinned` is the test held to the choices that were made.
     pub(super) fn copy<'b>(&self, pinned: &'b Test) -> Result<Vec<Prepared<'b>>, Stop> {
-        let context = self.session.context;
         let prepare = |index, step| {
-            let allocated = Allocated::new(context, index, step)?;
+            let allocated = Allocated::new(self.heap, index, step)?;
             let plan = settled_plan(self.session, step, &allocated.pointers)?;
-            allocated.with_plan(context, plan)
+            allocated.with_plan(plan)
         };
         let running = pinned.steps.iter().enumerate().filter(|(index, _)| self.choices[*index].is_some());
         running.map(|(index, step)| prepare(index, step).map_err(|stop: Stop| stop.at(index))).collect()
@@ -79,7 +80,7 @@ impl<'a> Planner<'a> {
             Ok(plan) => {
                 channel.event(Event::Chosen(plan.choice().clone()));
                 self.choices.push(Some(plan.choice().clone()));
-                allocated.with_plan(self.session.context, plan).map(Some).map_err(|stop| stop.at(index))
+                allocated.with_plan(plan).map(Some).map_err(|stop| stop.at(index))
             }
             Err(stop) if self.goes_on_after(&stop) => {
                 channel.event(Event::Refused(stop));

@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 
-use gpu::{Context, Stream};
+use gpu::Stream;
 use oracle::DataSet;
 
-use super::buffer::{Guarded, TensorBuffer};
+use super::buffer::{Guarded, Heap, TensorBuffer, highest};
 use super::image::Image;
 use super::pieces::Pieces;
 use super::unwritten::Suspects;
@@ -22,30 +22,37 @@ pub(super) struct Allocated<'a> {
     pub step: &'a Step,
     buffers: Buffers<'a>,
     pub pointers: Pointers,
+    heap: Heap,
 }
 
 impl<'a> Allocated<'a> {
-    pub(super) fn new(context: Context, index: usize, step: &'a Step) -> Result<Self, Stop> {
+    pub(super) fn new(heap: Heap, index: usize, step: &'a Step) -> Result<Self, Stop> {
         let mut buffers: Buffers = Vec::new();
         for tensor in step.problem.tensors() {
             buffers.push(match step.problem.streaming(tensor) {
-                Some(sizes) => Box::new(Pieces::new(context, tensor, sizes)?),
-                None => Box::new(Image::new(context, tensor)?),
+                Some(sizes) => Box::new(Pieces::new(heap, tensor, sizes)?),
+                None => Box::new(Image::new(heap, tensor)?),
             });
         }
         let pointers = buffers.iter().map(|it| (it.tensor().name, it.device().pointer())).collect();
-        buffers.iter().try_for_each(|buffer| buffer.device().poison())?;
-        context.synchronize()?;
-        Ok(Self { index, step, buffers, pointers })
+        for (position, buffer) in buffers.iter().enumerate() {
+            buffer.device().declare(position < step.problem.operation.inputs().len());
+            buffer.device().poison()?;
+        }
+        heap.context.synchronize()?;
+        Ok(Self { index, step, buffers, pointers, heap })
     }
 
-    pub(super) fn with_plan(self, context: Context, plan: Box<dyn Plan>) -> Result<Prepared<'a>, Stop> {
-        let Self { index, step, buffers: mut inputs, pointers } = self;
+    pub(super) fn with_plan(self, plan: Box<dyn Plan>) -> Result<Prepared<'a>, Stop> {
+        let Self { index, step, buffers: mut inputs, pointers, heap } = self;
+        if let Some(access) = plan.peer_access() {
+            inputs.iter().try_for_each(|buffer| buffer.device().share(access))?;
+        }
         let mut outputs = inputs.split_off(step.problem.operation.inputs().len());
         for output in outputs.iter_mut().filter(|output| plan.zeroes(output.tensor().name)) {
             output.start_from(Some(&vec![0; output.tensor().layout.dtype.bytes()]))?;
         }
-        let workspace = Guarded::workspace(context, plan.choice().workspace)?;
+        let workspace = Guarded::workspace(heap, plan.choice().workspace)?;
         let (sets, logged) = (step.problem.data_sets(&plan.choice().precision), OnceCell::new());
         Ok(Prepared { index, step, inputs, outputs, pointers, workspace, plan, sets, staged: None, logged })
     }
@@ -69,9 +76,13 @@ pub(super) struct Prepared<'a> {
 impl Prepared<'_> {
     /// A step with fewer data sets than another starts over, so that a sequence stays whole.
     pub(super) fn stage(&mut self, round: usize) -> Result<(), Stop> {
-        let set = round.checked_rem(self.sets.len()).map(|index| &self.sets[index]);
-        let Some(set) = set.filter(|&set| self.staged.as_ref() != Some(set)) else { return Ok(()) };
+        let position = round.checked_rem(self.sets.len());
+        let Some(position) = position.filter(|&at| self.staged.as_ref() != Some(&self.sets[at])) else { return Ok(()) };
+        // A maximum drops a NaN, so on every second set, or the only one, a stray read finds a value that wins.
+        let (set, is_high) = (&self.sets[position], position % 2 == 1 || self.sets.len() == 1);
         for (index, input) in self.inputs.iter_mut().enumerate() {
+            let (name, dtype) = (input.tensor().name, input.tensor().layout.dtype);
+            input.surround_with(if is_high && !self.plan.copies_gaps(name) { highest(dtype) } else { dtype.poison() });
             input.stage(&self.step.problem.oracle, set, index)?;
         }
         self.staged = Some(set.clone());
@@ -96,7 +107,9 @@ impl Prepared<'_> {
         // What planning and probing logged is no finding.
         gpu::log::take_errors();
         Mark::write(|| Some(Mark::Call(self.index, self.staged.clone()?)));
+        emulator::tag_launches(Some(self.index));
         let enqueued = self.plan.enqueue(queue, &self.pointers, self.workspace.pointer());
+        emulator::tag_launches(None);
         Mark::write(|| Some(Mark::Returned));
         enqueued?;
         if let Some(error) = gpu::log::take_errors().into_iter().next() {

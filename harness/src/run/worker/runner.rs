@@ -1,6 +1,6 @@
 //! Runs one test on the device: each of its data sets, in its launch mode.
 
-use super::buffer::Guarded;
+use super::buffer::{Guarded, Heap};
 use super::channel::Channel;
 use super::gate::Gate;
 use super::launch::{How, Launcher};
@@ -41,14 +41,13 @@ impl Runner {
     /// Takes the device memory that `run` would, and none of the host's. Gives the bytes of workspace for one stream.
     pub(super) fn fit(&mut self, test: &Test, launch: bool) -> Result<u64, Stop> {
         self.equip(test.launch)?;
-        let (session, context) = (&self.session, self.session.context);
+        let (session, heap) = (&self.session, Heap::new(self.session.context, test.launch));
         let mut held = Vec::new();
         for step in (0..test.launch.streams()).flat_map(|_| &test.steps) {
-            let tensors =
-                step.problem.tensors().map(|it| Guarded::tensor(context, it)).collect::<Result<Vec<_>, _>>()?;
+            let tensors = step.problem.tensors().map(|it| Guarded::tensor(heap, it)).collect::<Result<Vec<_>, _>>()?;
             let pointers = step.problem.tensors().zip(&tensors).map(|(it, at)| (it.name, at.pointer())).collect();
             let plan = settled_plan(session, step, &pointers)?;
-            held.push((Guarded::workspace(context, plan.choice().workspace)?, plan, pointers, tensors));
+            held.push((Guarded::workspace(heap, plan.choice().workspace)?, plan, pointers, tensors));
         }
         for (workspace, plan, pointers, tensors) in held.iter().filter(|_| launch) {
             tensors.iter().try_for_each(Guarded::zero)?;
@@ -76,14 +75,21 @@ impl Runner {
         let ordering_untested = self.launch_rounds(test, rounds, &mut launcher, &mut watch)?;
         let faults = launcher.faults().into_iter().chain(watch.leak).collect();
         let timing = is_timed.then(|| launcher.time(&self.session.non_blocking)).transpose()?;
-        Ok(Completion { digest: launcher.digest(), ordering_untested, faults, timing })
+        Ok(Completion { digest: launcher.digest(), ordering_untested, faults, timing, ..Completion::default() })
     }
 
     fn queue(&self, launch: Launch) -> &Queue {
-        if launch == Launch::Sync { &self.session.synchronous } else { &self.session.non_blocking }
+        if matches!(launch, Launch::Sync | Launch::Fenced) {
+            &self.session.synchronous
+        } else {
+            &self.session.non_blocking
+        }
     }
 
     fn equip(&mut self, launch: Launch) -> Result<(), Stop> {
+        if launch == Launch::Fenced && !self.session.context.can_fence()? {
+            return Err(Stop::skip(Kind::Requires, "`fenced` needs virtual memory management, which the device lacks"));
+        }
         if launch.is_gated() && self.gate.is_none() {
             self.gate = Some(Gate::new(&self.session)?);
         }
@@ -113,7 +119,7 @@ impl Runner {
             // A first launch may load code or allocate, which a gate or a capture would not survive.
             if round == 0 && !cold {
                 match test.launch {
-                    Launch::Sync => {}
+                    Launch::Sync | Launch::Fenced => {}
                     Launch::Async | Launch::Graph => drop(launcher.launch(How::InOrder(queue, None))?),
                     Launch::Concurrent => drop(launcher.launch(How::Together(&self.concurrent, None))?),
                 }

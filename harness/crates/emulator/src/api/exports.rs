@@ -13,6 +13,9 @@ exports! {
         cuMemsetD8_v2 cuMemsetD8Async cuMemsetD16_v2 cuMemsetD16Async cuMemsetD32_v2 cuMemsetD32Async;
     peer:
         cuDeviceCanAccessPeer cuCtxEnablePeerAccess cuCtxDisablePeerAccess cuMemcpyPeer cuMemcpyPeerAsync;
+    reserve:
+        cuMemGetAllocationGranularity cuMemAddressReserve cuMemAddressFree cuMemCreate cuMemRelease
+        cuMemMap cuMemUnmap cuMemSetAccess;
     stream:
         cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamQuery cuStreamWaitEvent cuLaunchHostFunc
         cuEventCreate cuEventRecord cuEventSynchronize cuEventQuery cuEventElapsedTime cuEventElapsedTime_v2

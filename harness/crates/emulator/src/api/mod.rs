@@ -9,6 +9,7 @@ mod graph;
 mod memory;
 mod module;
 mod peer;
+mod reserve;
 mod stream;
 
 use std::cell::Cell;
@@ -16,7 +17,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard};
 
-use crate::driver::{Driver, Handle, Ordinal};
+use crate::driver::{Buffer, Driver, Handle, Ordinal};
 use crate::fault::{Failure, Result};
 use crate::status::Status;
 
@@ -43,6 +44,12 @@ static DRIVER: Mutex<Option<Driver>> = Mutex::new(None);
 thread_local! {
     static CURRENT_CONTEXT: Cell<Handle> = const { Cell::new(0) };
     static IN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Keeps kernels to one part of an allocation until that is freed: any other byte of it traps. Copies, fills and host
+/// functions still reach all of it. Says whether the emulated driver runs, and has an allocation that holds the buffer.
+pub fn declare(buffer: Buffer) -> bool {
+    lock().is_ok_and(|mut driver| driver.as_mut().is_some_and(|driver| driver.declare(buffer)))
 }
 
 /// Runs the body of a driver function, and keeps a panic from unwinding into C.

@@ -6,7 +6,7 @@ use super::{Decoder, Op};
 use crate::fault::Result;
 use crate::float::{Format, Rounding};
 use crate::machine::{Access, Bank, has_lane, lanes_of};
-use crate::ptx::Type;
+use crate::ptx::{Operand, Type};
 
 /// Computes the new value from the old one and the two operands.
 type Update = fn(i128, i128, i128) -> i128;
@@ -41,10 +41,10 @@ fn float_sum(ty: Type, format: Format, old: u64, addend: u64, in_global: bool) -
 impl Decoder<'_> {
     pub(super) fn atomic(&mut self, op: &mut Op<'_>) -> Result<()> {
         self.program.communicates = true;
-        if op.one_of(&["relaxed", "acquire", "release", "acq_rel"]).is_some_and(|word| word != "relaxed") {
-            self.fence();
+        let (ordering, scope) = (op.one_of(&["relaxed", "acquire", "release", "acq_rel"]), op.one_of(SCOPES));
+        if ordering.is_some_and(|word| word != "relaxed") {
+            self.fence(ordering, scope);
         }
-        op.one_of(SCOPES);
         let space = op.space();
         let (name, update) = op.claim(|word| Some((word, operation(word)?))).ok_or_else(|| op.unimplemented())?;
         let ty = op.ty(|ty| ty.bits() >= 16 && ty != Type::Tf32 && (ty.format().is_none() || name == "add"))?;
@@ -59,6 +59,8 @@ impl Decoder<'_> {
         }
         self.require_target(op, oldest_target)?;
 
+        // A thread that drops the old value learns nothing about other blocks.
+        let acquires = matches!(op.all_operands(), [Operand::Name(name), ..] if !self.frame.drops(name));
         let (result, operands) = match (op.opcode(), op.all_operands()) {
             ("atom", [result, rest @ ..]) => (self.result(result, ty, Fit::Exact)?, rest),
             (_, operands) => (self.scratch(Bank::holding(ty.bits())), operands),
@@ -70,14 +72,14 @@ impl Decoder<'_> {
         };
         let address = self.address(address, space)?;
         let operands = [self.source(b, ty, Fit::Exact)?, self.source(c, ty, Fit::Exact)?];
-        let access = Access::write(address.space, ty.bytes());
+        let access = self.strong(Access::write(address.space, ty.bytes()), ty.bytes());
         // A sum that does not wait for the plain store which clears it races as a read would. Locks are left alone.
         let as_read = (!matches!(name, "cas" | "exch"))
             .then(|| self.watched(Access::read(address.space, ty.bytes()), ty.bytes()));
         self.step(move |registers, memory, mask| {
             let checked = memory.check(access, &address.lanes(registers), mask)?;
             if let Some(read) = as_read.filter(|_| checked.global != mask) {
-                memory.check(read, &address.lanes(registers), mask)?;
+                memory.check(read, &address.lanes(registers), mask & !checked.global)?;
             }
             for lane in lanes_of(mask) {
                 let [b, c] = operands.map(|operand| registers.lane(operand, lane));
@@ -86,6 +88,9 @@ impl Decoder<'_> {
                     None => update(ty.integer(old), ty.integer(b), ty.integer(c)) as u64,
                 });
                 registers.set_lane(result, lane, old);
+            }
+            if acquires && checked.global != 0 {
+                memory.note_acquire();
             }
             Ok(())
         });

@@ -4,6 +4,7 @@ use super::atomic::operation;
 use super::operands::Fit;
 use super::{Decoder, Op};
 use crate::fault::Result;
+use crate::hazard::HazardKind;
 use crate::machine::{Action, Bank, GARBAGE, LANES, Mask, Reg, Step, Trap, has_lane, lanes_of};
 use crate::ptx::Type;
 
@@ -42,7 +43,7 @@ impl Decoder<'_> {
         let (result, in_range) = self.result_pair(results, ty)?;
         let [a, b, c, members] = [a, b, c, members].map(|operand| self.source(operand, ty, Fit::Exact));
         let regs @ [_, _, _, members] = [a?, b?, c?, members?];
-        let step: Step = Box::new(move |registers, _, mask| {
+        let step: Step = Box::new(move |registers, memory, mask| {
             let [a, b, c, members] = regs.map(|reg| registers.get::<u32>(reg));
             let (mut values, mut found) = ([0; LANES], 0);
             for lane in lanes_of(mask) {
@@ -50,8 +51,18 @@ impl Decoder<'_> {
                 let from = choose(own, b[lane] & 31, segment, own & segment | c[lane] & 31 & !segment);
                 found |= Mask::from(from.is_some()) << lane;
                 let from = from.unwrap_or(own) as usize;
+                // A lane that is here though its own mask leaves it out is a hazard already, and takes part as on a GPU.
+                let is_stray = |lane: usize| !has_lane(members[lane], lane);
+                if has_lane(mask, from) && (has_lane(members[lane], from) || is_stray(from) || is_stray(lane)) {
+                    values[lane] = a[from];
+                    continue;
+                }
                 // Reading a lane that takes no part is allowed, but what it gives is undefined.
-                values[lane] = if has_lane(mask & members[lane], from) { a[from] } else { GARBAGE as u32 };
+                values[lane] = GARBAGE as u32;
+                memory.remark(HazardKind::AbsentLane, lane, || {
+                    let why = if has_lane(members[lane], from) { "has exited, or never comes" } else { "is not in it" };
+                    format!("a shuffle outside its mask: the mask is {:#010x}, and lane {from}, which the thread reads, {why}", members[lane])
+                });
             }
             registers.set(result, mask, &values);
             in_range.into_iter().for_each(|reg| registers.set_predicate(reg, mask, found));

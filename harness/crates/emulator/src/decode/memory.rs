@@ -67,6 +67,7 @@ impl Decoder<'_> {
 
     /// Lets the search for races see the access, which happens in pieces of `granule` bytes.
     pub(super) fn watched(&mut self, access: Access, granule: u64) -> Access {
+        self.note_global_write(access, granule);
         if !matches!(access.space, Space::Shared | Space::Generic) {
             return access;
         }
@@ -74,10 +75,23 @@ impl Decoder<'_> {
         Access { watched: Some(self.line), ..access }
     }
 
+    /// The same for an atomic or volatile access, which races only with a plain store of another block.
+    pub(super) fn strong(&mut self, access: Access, granule: u64) -> Access {
+        self.note_global_write(access, granule);
+        Access { strong: true, ..access }
+    }
+
+    fn note_global_write(&mut self, access: Access, granule: u64) {
+        if access.writes && matches!(access.space, Space::Global | Space::Generic) {
+            self.program.global_granule = Some(self.program.global_granule.unwrap_or(8).min(granule));
+        }
+    }
+
     /// It orders nothing that is not in order already, but the search for races has to know of it.
-    pub(super) fn fence(&mut self) {
-        self.step(|_, memory, _| {
-            memory.note_fence();
+    pub(super) fn fence(&mut self, ordering: Option<&str>, scope: Option<&str>) {
+        let publishes = ordering != Some("acquire") && scope != Some("cta");
+        self.step(move |_, memory, _| {
+            memory.note_fence(publishes);
             Ok(())
         });
     }
@@ -87,10 +101,10 @@ impl Decoder<'_> {
         let ordering = op.one_of(&["weak", "volatile", "relaxed", "acquire", "release"]);
         let weak = ordering.is_none_or(|word| word == "weak");
         self.program.communicates |= !weak;
+        let scope = op.one_of(SCOPES);
         if matches!(ordering, Some("acquire" | "release")) {
-            self.fence();
+            self.fence(ordering, scope);
         }
-        op.one_of(SCOPES);
         op.one_of(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]);
         op.flag("nc");
         op.claim(|word| (word.starts_with("L1::evict_") || word == "L1::no_allocate").then_some(()));
@@ -114,7 +128,7 @@ impl Decoder<'_> {
             results.iter().map(|&reg| if reg.bank == bank { reg } else { self.scratch(bank) }).collect();
 
         let access = Access::read(address.space, ty.bytes() * count as u64);
-        let access = if weak { self.watched(access, access.bytes) } else { access };
+        let access = if weak { self.watched(access, access.bytes) } else { self.strong(access, access.bytes) };
         let parameter = self.parameter_offset(place, access)?;
         self.emit(Action::Step(match ty.bytes() {
             1 => load::<u32, 1>(address, access, parameter, loaded.clone()),
@@ -149,7 +163,7 @@ impl Decoder<'_> {
         let address = self.address(address, space)?;
         let values = self.sources(values, count, ty, Fit::OrWider)?;
         let access = Access::write(address.space, ty.bytes() * count as u64);
-        let access = if weak { self.watched(access, ty.bytes()) } else { access };
+        let access = if weak { self.watched(access, ty.bytes()) } else { self.strong(access, ty.bytes()) };
         self.emit(Action::Step(match ty.bytes() {
             1 => store::<u32, 1>(address, access, values),
             2 => store::<u32, 2>(address, access, values),
@@ -162,13 +176,10 @@ impl Decoder<'_> {
     /// Instructions that only affect timing, or an ordering that already holds.
     pub(super) fn hint(&mut self, op: &mut Op<'_>) -> Result<()> {
         match op.opcode() {
-            "membar" => drop(op.required(&["cta", "gl", "sys"])?),
-            "fence" => drop((op.one_of(&["sc", "acq_rel", "acquire", "release"]), op.required(SCOPES)?)),
+            "membar" => self.fence(None, Some(op.required(&["cta", "gl", "sys"])?)),
+            "fence" => self.fence(op.one_of(&["sc", "acq_rel", "acquire", "release"]), Some(op.required(SCOPES)?)),
             "nanosleep" => drop(op.ty(|ty| ty == Type::U32)?),
             _ => drop((op.space(), op.required(&["L1", "L2", "L2::evict_last", "L2::evict_normal"])?)),
-        }
-        if matches!(op.opcode(), "membar" | "fence") {
-            self.fence();
         }
         self.require_target(op, if matches!(op.opcode(), "fence" | "nanosleep") { 70 } else { 0 })
     }

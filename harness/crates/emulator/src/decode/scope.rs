@@ -73,6 +73,11 @@ impl Frame {
         self.scopes.pop();
     }
 
+    /// Whether nothing reads this result of the instruction being decoded.
+    pub(super) fn drops(&self, name: &str) -> bool {
+        name == "_" || self.lifetimes.death(name) == Some(self.position)
+    }
+
     /// Returns the registers that no later instruction needs.
     pub(super) fn finish_instruction(&mut self) -> Vec<Reg> {
         self.position += 1;

@@ -71,6 +71,7 @@ impl Device {
             76 => architecture.number % 10,
             81 => architecture.shared_bytes as u32 + reserved_shared_bytes,
             97 => architecture.shared_bytes as u32,
+            102 => (!self.spec.lacks_virtual_memory).into(),
             106 => 16, // MAX_BLOCKS_PER_MULTIPROCESSOR
             111 => reserved_shared_bytes,
             // The others describe features and hardware that an emulated device does not have.

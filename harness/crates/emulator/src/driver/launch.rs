@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::module::Function;
 use super::{Driver, Handle, Ordinal, Work};
 use crate::fault::{Failure, Result};
+use crate::hazard::current_tag;
 use crate::machine::{Launch, Program, Shape};
 use crate::spec::architecture::{MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK};
 use crate::status::Status;
@@ -74,7 +75,7 @@ impl Driver {
         }
         let program = Arc::clone(&function.program);
         check_shape(function, shape).map_err(|failure| failure.at(format_args!("kernel {}", program.name)))?;
-        self.submit(current, stream, Work::Kernel(Launch { program, shape, parameters }))?;
+        self.submit(current, stream, Work::Kernel(Launch { program, shape, parameters, tag: current_tag() }))?;
         static BLOCKING: std::sync::LazyLock<bool> =
             std::sync::LazyLock::new(|| std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"));
         if *BLOCKING && self.capture_of(self.channel(current, stream)?).is_none() {

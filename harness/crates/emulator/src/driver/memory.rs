@@ -1,11 +1,13 @@
 //! Device memory and pinned host memory. Both are host mappings, and a device pointer is a host address.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::mapping::Mapping;
+use super::reserve::{Protection, Reservations};
 use super::{Driver, Ordinal};
 use crate::fault::{Failure, Result};
-use crate::machine::{GARBAGE, Region};
+use crate::machine::{GARBAGE, Global, Owner, Region};
 use crate::status::Status;
 
 /// The alignment that CUDA promises. Allocations get no more, and this much unowned space on either side.
@@ -21,6 +23,19 @@ pub(super) enum Kind {
     Global,
     /// A module's variable that kernels may only read.
     Const,
+    /// Physical memory that is mapped into a reservation.
+    Mapped,
+}
+
+/// The part of an allocation that kernels may touch.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer {
+    /// What faults and hazards call it.
+    pub name: &'static str,
+    pub address: u64,
+    pub bytes: u64,
+    /// Whether the program sees to it that no kernel changes it. It is then not searched for races, which saves time.
+    pub stays_unchanged: bool,
 }
 
 pub(super) struct Allocation {
@@ -28,19 +43,33 @@ pub(super) struct Allocation {
     pub(super) bytes: u64,
     pub(super) kind: Kind,
     pub(super) context: Ordinal,
-    /// Queued work is finished before an allocation is dropped.
-    _mapping: Mapping,
+    declared: Option<Buffer>,
+    /// For `Kind::Mapped`, the devices that have been given access.
+    access: BTreeMap<Ordinal, Protection>,
+    /// Queued work is finished before an allocation is dropped. The pages of `Kind::Mapped` are its reservation's.
+    _mapping: Option<Mapping>,
 }
 
 impl Allocation {
     fn map(context: Ordinal, kind: Kind, bytes: u64) -> Option<Self> {
         let mapping = Mapping::new(usize::try_from(bytes.checked_add(2 * ALIGNMENT)?).ok()?)?;
-        let address = mapping.base + ALIGNMENT;
+        Some(Self::new(context, kind, mapping.base + ALIGNMENT, bytes, Some(mapping)))
+    }
+
+    fn new(context: Ordinal, kind: Kind, address: u64, bytes: u64, mapping: Option<Mapping>) -> Self {
         let words = bytes.min(GARBAGE_BYTES).div_ceil(8) as usize;
-        // SAFETY: the words are aligned, lie in the mapping, and nobody else has their address yet.
+        // SAFETY: the words are aligned, lie in the mapping or the reservation, and nobody else has their address yet.
         let start = unsafe { std::slice::from_raw_parts_mut(address as *mut u64, words) };
-        start.fill(if kind == Kind::Device { GARBAGE } else { 0 });
-        Some(Self { address, bytes, kind, context, _mapping: mapping })
+        start.fill(if matches!(kind, Kind::Device | Kind::Mapped) { GARBAGE } else { 0 });
+        Self { address, bytes, kind, context, declared: None, access: BTreeMap::new(), _mapping: mapping }
+    }
+
+    /// Whether a kernel may read it in a context that has access to these peers.
+    pub(super) fn is_open_to(&self, context: Ordinal, peers: &BTreeSet<Ordinal>) -> bool {
+        match self.kind {
+            Kind::Mapped => self.access.get(&context).is_some_and(|&protection| protection != Protection::None),
+            _ => self.device().is_none_or(|at| at == context || peers.contains(&at)),
+        }
     }
 
     /// The device that holds it, unless the host does.
@@ -55,11 +84,14 @@ impl Allocation {
 }
 
 #[derive(Default)]
-pub(super) struct Allocations(BTreeMap<u64, Allocation>);
+pub(super) struct Allocations {
+    by_address: BTreeMap<u64, Allocation>,
+    pub(super) reservations: Reservations,
+}
 
 impl Allocations {
     pub(super) fn containing(&self, address: u64) -> Option<&Allocation> {
-        let (_, allocation) = self.0.range(..=address).next_back()?;
+        let (_, allocation) = self.by_address.range(..=address).next_back()?;
         (address - allocation.address < allocation.bytes).then_some(allocation)
     }
 
@@ -75,25 +107,73 @@ impl Allocations {
         Ok(allocation)
     }
 
-    /// What a kernel in this context may access, in order of address.
-    pub(super) fn regions(&self, context: Ordinal, peers: &BTreeSet<Ordinal>) -> Vec<Region> {
-        let reachable = self.0.values().filter(|it| it.device().is_none_or(|at| at == context || peers.contains(&at)));
-        reachable
-            .map(|it| Region {
-                start: it.address,
-                bytes: it.bytes,
-                backing: it.address,
-                writable: it.kind != Kind::Const,
-            })
-            .collect()
+    /// The same for a copy or a fill, which cannot reach a mapping that its own device has no access to.
+    pub(super) fn accessible(&self, address: u64, bytes: u64) -> Result<&Allocation> {
+        let allocation = self.covering(address, bytes)?;
+        if !allocation.is_open_to(allocation.context, &BTreeSet::new()) {
+            return Err(Failure::invalid_value(format!(
+                "{address:#x} is mapped, but cuMemSetAccess has not opened it"
+            )));
+        }
+        Ok(allocation)
+    }
+
+    /// What a kernel in this context may access.
+    pub(super) fn reachable(&self, context: Ordinal, peers: &BTreeSet<Ordinal>) -> Global {
+        let describe = |it: &Allocation| {
+            let (start, bytes) = it.declared.map_or((it.address, it.bytes), |buffer| (buffer.address, buffer.bytes));
+            let writable = it.kind != Kind::Const && it.access.get(&context) != Some(&Protection::Read);
+            let may_race = writable && !it.declared.is_some_and(|buffer| buffer.stays_unchanged);
+            let surroundings = self.reservation(it.address).unwrap_or(it.address..it.address + it.bytes);
+            let owner = Owner { name: it.declared.map(|buffer| buffer.name), surroundings };
+            (Region { start, bytes, backing: start, writable, may_race }, owner)
+        };
+        let (regions, owners) =
+            self.by_address.values().filter(|it| it.is_open_to(context, peers)).map(describe).unzip();
+        Global { regions, owners }
+    }
+
+    /// The reservation that holds the address.
+    pub(super) fn reservation(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, reservation) = self.reservations.range(..=address).next_back()?;
+        Some(start..start + reservation.bytes).filter(|range| range.contains(&address))
+    }
+
+    pub(super) fn overlaps(&self, start: u64, bytes: u64) -> bool {
+        self.by_address.range(..start + bytes).next_back().is_some_and(|(_, last)| last.address + last.bytes > start)
+    }
+
+    /// The range must lie in a reservation, and overlap no allocation.
+    pub(super) fn insert_mapped(&mut self, device: Ordinal, start: u64, bytes: u64) {
+        self.by_address.insert(start, Allocation::new(device, Kind::Mapped, start, bytes, None));
+    }
+
+    /// The starts of the whole mappings that make up a range.
+    pub(super) fn mappings(&self, start: u64, bytes: u64) -> Result<Vec<u64>> {
+        let (mut starts, mut done) = (Vec::new(), 0);
+        while done < bytes || starts.is_empty() {
+            let next =
+                self.by_address.get(&(start + done)).filter(|it| it.kind == Kind::Mapped && it.bytes <= bytes - done);
+            let next = next
+                .ok_or_else(|| Failure::invalid_value(format!("{bytes} bytes at {start:#x} are not whole mappings")))?;
+            starts.push(next.address);
+            done += next.bytes;
+        }
+        Ok(starts)
+    }
+
+    pub(super) fn protect(&mut self, start: u64, device: Ordinal, protection: Protection) {
+        if let Some(mapping) = self.by_address.get_mut(&start) {
+            mapping.access.insert(device, protection);
+        }
     }
 
     pub(super) fn free(&mut self, address: u64) {
-        self.0.remove(&address);
+        self.by_address.remove(&address);
     }
 
     pub(super) fn free_all(&mut self, context: Ordinal) {
-        self.0.retain(|_, allocation| allocation.context != context);
+        self.by_address.retain(|_, allocation| allocation.context != context || allocation.kind == Kind::Mapped);
     }
 }
 
@@ -125,8 +205,19 @@ fn unallocated(address: u64) -> String {
 
 impl Driver {
     pub(crate) fn free_bytes(&self, context: Ordinal) -> u64 {
-        let owned = self.memory.0.values().filter(|allocation| allocation.context == context);
-        self.devices[context].spec.visible_free().saturating_sub(owned.map(Allocation::footprint).sum())
+        let owned = self.memory.by_address.values().filter(|allocation| allocation.context == context);
+        let is_mapped = |start: u64| self.memory.containing(start).is_some();
+        let unmapped =
+            self.physical.entries.values().filter(|it| it.device == context && !it.mapped_at.is_some_and(is_mapped));
+        let taken = owned.map(Allocation::footprint).chain(unmapped.map(|it| it.bytes)).sum();
+        self.devices[context].spec.visible_free().saturating_sub(taken)
+    }
+
+    /// Says whether an allocation holds the buffer.
+    pub(crate) fn declare(&mut self, buffer: Buffer) -> bool {
+        let Ok(&Allocation { address, .. }) = self.memory.covering(buffer.address, buffer.bytes) else { return false };
+        self.memory.by_address.entry(address).and_modify(|allocation| allocation.declared = Some(buffer));
+        true
     }
 
     pub(crate) fn allocate_device(&mut self, context: Ordinal, bytes: u64) -> Result<u64> {
@@ -152,7 +243,7 @@ impl Driver {
         let allocation = Allocation::map(context, kind, bytes)
             .ok_or_else(|| exhausted("the host will not map that many".to_owned()))?;
         let address = allocation.address;
-        self.memory.0.insert(address, allocation);
+        self.memory.by_address.insert(address, allocation);
         Ok(address)
     }
 
@@ -168,7 +259,7 @@ impl Driver {
         if address == 0 {
             return Ok(());
         }
-        if self.memory.0.get(&address).is_none_or(|allocation| allocation.kind != kind) {
+        if self.memory.by_address.get(&address).is_none_or(|allocation| allocation.kind != kind) {
             return Err(Failure::invalid_value(format!("{address:#x} is not the start of an allocation of this kind")));
         }
         self.check_capture_modes("freeing memory")?;

@@ -10,6 +10,7 @@ mod memory;
 mod module;
 mod peer;
 mod queue;
+mod reserve;
 mod stream;
 mod transfer;
 mod visibility;
@@ -19,6 +20,8 @@ use std::collections::HashMap;
 
 pub(crate) use capture::{CaptureMode, CaptureStatus};
 pub(crate) use device::Device;
+pub use memory::Buffer;
+pub(crate) use reserve::{GRANULARITY, Protection};
 pub(crate) use visibility::{start, visible_devices};
 pub(crate) use work::{HostFunction, Work};
 
@@ -48,6 +51,7 @@ pub(crate) struct Driver {
     captures: Table<capture::Capture>,
     graphs: Table<graph::Graph>,
     executables: Table<graph::Executable>,
+    physical: Table<reserve::Physical>,
 }
 
 impl Driver {
@@ -63,6 +67,7 @@ impl Driver {
             captures: Table::new("capture", 5),
             graphs: Table::new("graph", 6),
             executables: Table::new("executable graph", 7),
+            physical: Table::new("allocation handle", 8),
         }
     }
 

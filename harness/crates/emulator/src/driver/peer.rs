@@ -77,10 +77,12 @@ impl Driver {
 
     /// Without peer access a copy between devices goes through the host, which avoids a broken link.
     pub(super) fn device_copy(&self, to: u64, from: u64, bytes: usize) -> Result<Work> {
-        let ends =
-            (self.memory.covering(to, bytes as u64)?.device(), self.memory.covering(from, bytes as u64)?.device());
-        if let (Some(one), Some(other)) = ends {
-            let direct = self.devices[one].peers.contains(&other) || self.devices[other].peers.contains(&one);
+        let ends = [self.memory.accessible(to, bytes as u64)?, self.memory.accessible(from, bytes as u64)?];
+        if let [Some(one), Some(other)] = ends.map(|end| end.device())
+            && one != other
+        {
+            let reaches = |device: Ordinal, end: usize| ends[end].is_open_to(device, &self.devices[device].peers);
+            let direct = reaches(one, 1) || reaches(other, 0);
             if direct && [one, other].iter().any(|&end| self.devices[end].spec.broken == Some(Defect::Peer)) {
                 return Ok(Work::Fill { to, pattern: [0; 4], width: 1, count: bytes });
             }

@@ -19,7 +19,7 @@ impl Driver {
         if bytes == 0 {
             return Ok(());
         }
-        self.memory.covering(to, bytes as u64)?;
+        self.memory.accessible(to, bytes as u64)?;
         if self.check_host_range(from, bytes)? {
             return self.transfer(context, stream, Work::Copy { to, from, bytes }, stream.is_none());
         }
@@ -46,7 +46,7 @@ impl Driver {
         if bytes == 0 {
             return Ok(());
         }
-        self.memory.covering(from, bytes as u64)?;
+        self.memory.accessible(from, bytes as u64)?;
         let pinned = self.check_host_range(to, bytes)?;
         if !pinned {
             self.refuse_capture_of_pageable(context, stream)?;
@@ -83,7 +83,7 @@ impl Driver {
         if !to.is_multiple_of(width as u64) {
             return Err(Failure::invalid_value(format!("{to:#x} is not aligned to {width} bytes")));
         }
-        self.memory.covering(to, count.saturating_mul(width) as u64)?;
+        self.memory.accessible(to, count.saturating_mul(width) as u64)?;
         let pattern = std::array::from_fn(|index| element[index % width]);
         let wait = stream.is_none() && self.is_pinned(to);
         self.transfer(context, stream, Work::Fill { to, pattern, width, count }, wait)

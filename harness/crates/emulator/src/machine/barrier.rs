@@ -1,8 +1,9 @@
 //! A block's barriers. As on hardware they count whole warps, and do not wait for threads that have exited.
 
-use super::races::Races;
+use super::shadow::Site;
 use super::warp::Warp;
-use super::{Barrier, LANES, Outcome, Reduction, Trap, lanes_of};
+use super::{Barrier, LANES, Memory, Outcome, Reduction, Trap, lanes_of};
+use crate::hazard::HazardKind;
 
 const BARRIERS: usize = 16;
 
@@ -21,9 +22,9 @@ pub(super) struct Barriers([Option<Phase>; BARRIERS]);
 
 impl Barriers {
     /// Takes note of a warp that has just stopped running, and releases whatever that completes.
-    pub(super) fn note_stop(&mut self, warps: &mut [Warp<'_>], index: usize, races: &mut Races) -> Outcome {
+    pub(super) fn note_stop(&mut self, warps: &mut [Warp<'_>], index: usize, memory: &mut Memory<'_>) -> Outcome {
         if !warps[index].can_run() {
-            self.arrive(&mut warps[index], index)?;
+            self.arrive(&mut warps[index], index, memory)?;
         }
         let live = warps.iter().filter(|warp| warp.live != 0).count();
         for slot in &mut self.0 {
@@ -31,13 +32,14 @@ impl Barriers {
                 |phase: &mut Phase| phase.arrived >= phase.threads.map_or(live, |threads| threads as usize / LANES);
             if let Some(phase) = slot.take_if(is_complete) {
                 release(warps, &phase.waiting);
-                races.end_interval();
+                memory.races.end_interval();
             }
         }
         Ok(())
     }
 
-    fn arrive(&mut self, warp: &mut Warp<'_>, index: usize) -> Outcome {
+    /// Threads that disagree count as if they had come to the barrier of their warp's first.
+    fn arrive(&mut self, warp: &mut Warp<'_>, index: usize, memory: &mut Memory<'_>) -> Outcome {
         let mut arrival = None;
         for (path, Barrier { id, threads, aligned, waits, .. }) in warp.at_barriers() {
             let race = |message| Err(warp.blame(path.pc, Trap::race(path.mask, message)));
@@ -46,9 +48,9 @@ impl Barriers {
             if id >= BARRIERS || threads.is_some_and(|threads| !threads.is_multiple_of(LANES as u32)) {
                 return race(format!("barrier {id} is not below {BARRIERS}, or its thread count is not whole warps"));
             }
-            let phase =
-                self.0[id].get_or_insert(Phase { pc: path.pc, aligned, threads, arrived: 0, waiting: Vec::new() });
             let &mut (warp_pc, warp_id, _) = arrival.get_or_insert((path.pc, id, waits));
+            let phase =
+                self.0[warp_id].get_or_insert(Phase { pc: path.pc, aligned, threads, arrived: 0, waiting: Vec::new() });
             // With a thread count, whole warps may meet from different instructions, as producers and consumers do.
             let other = if warp_id != id || (warp_pc != path.pc && aligned) {
                 Some(warp_pc)
@@ -57,10 +59,13 @@ impl Barriers {
                 (apart || phase.threads != threads).then_some(phase.pc)
             };
             if let Some(other) = other {
-                return race(format!(
-                    "divergent barrier: this thread waits here, but others of its block wait on PTX line {}",
-                    warp.line(other)
-                ));
+                let site = Site::of(index, path.mask.trailing_zeros() as usize, warp.line(path.pc));
+                let others = warp.line(other);
+                memory.remark_at(HazardKind::DivergentBarrier, site, || {
+                    format!(
+                        "divergent barrier: this thread waits here, but others of its block wait on PTX line {others}"
+                    )
+                });
             }
         }
         if let Some((_, id, waits)) = arrival

@@ -5,11 +5,14 @@ use std::cell::RefCell;
 use super::barrier::{Barriers, check_none_waits};
 use super::journal::Journal;
 use super::races::{self, Races};
+use super::shadow::{Shadow, Site};
 use super::warp::Warp;
 use super::{
-    GARBAGE, LANES, Launch, Layout, MAX_ACCESS_BYTES, Mask, Memory, Outcome, Region, Registers, Shape, Special, Trap,
+    GARBAGE, Global, LANES, Launch, Layout, MAX_ACCESS_BYTES, Mask, Memory, Outcome, Region, Registers, Remark, Shape,
+    Special, Trap,
 };
 use crate::fault::{Failure, Result};
+use crate::hazard::Hazard;
 
 /// Kept from block to block, because fresh pages would cost more than a small block does.
 #[derive(Default)]
@@ -24,21 +27,31 @@ thread_local! {
     static STORAGE: RefCell<Storage> = RefCell::default();
 }
 
-/// Gives the journal back, with the block's stores in it.
+/// How a block ended.
+pub(super) struct Ended {
+    pub(super) outcome: Result<()>,
+    /// The journal that it was given, with its stores in it.
+    pub(super) journal: Option<Journal>,
+    pub(super) remarks: Vec<Remark>,
+}
+
+/// A block has a journal if it runs beside others, and may have the launch's shadow if it does not.
 ///
 /// # Safety
 /// As for [`Launch::run`].
 pub(super) unsafe fn run(
     launch: &Launch,
     index: u64,
-    global: &[Region],
+    global: &Global,
     journal: Option<Journal>,
-) -> Result<Option<Journal>> {
+    shadow: Option<&mut Shadow>,
+) -> Ended {
     STORAGE.with_borrow_mut(|storage| {
         let Launch { program, shape, .. } = launch;
         let block = coordinates(index, shape.grid);
         let mut memory = memory(launch, global, journal, &mut storage.memory, &mut storage.races);
         memory.watches = races::is_watched(index, shape.blocks());
+        memory.shadow = shadow;
         let count = (shape.threads() as usize).div_ceil(LANES);
         storage.registers.resize_with(count.max(storage.registers.len()), Registers::default);
         let mut warps = Vec::with_capacity(count);
@@ -47,8 +60,8 @@ pub(super) unsafe fn run(
             let lanes = (shape.threads() as usize - warp * LANES).min(LANES);
             warps.push(Warp::new(program, warp, Mask::MAX >> (LANES - lanes), registers));
         }
-        schedule(&mut warps, &mut memory).map_err(|trap| explain(*trap, launch, block))?;
-        Ok(memory.journal)
+        let outcome = schedule(&mut warps, &mut memory).map_err(|trap| explain(*trap, launch, index));
+        Ended { outcome, journal: memory.journal, remarks: memory.remarks }
     })
 }
 
@@ -58,7 +71,7 @@ fn schedule(warps: &mut [Warp<'_>], memory: &mut Memory<'_>) -> Outcome {
         for index in 0..warps.len() {
             if warps[index].can_run() {
                 warps[index].run(memory)?;
-                barriers.note_stop(warps, index, memory.races)?;
+                barriers.note_stop(warps, index, memory)?;
             }
         }
     }
@@ -68,12 +81,12 @@ fn schedule(warps: &mut [Warp<'_>], memory: &mut Memory<'_>) -> Outcome {
 /// The result points into `buffer`, which must outlive it.
 fn memory<'a>(
     launch: &'a Launch,
-    global: &'a [Region],
+    global: &'a Global,
     journal: Option<Journal>,
     buffer: &mut Vec<u64>,
     races: &'a mut Races,
 ) -> Memory<'a> {
-    let Launch { program, shape, parameters } = launch;
+    let Launch { program, shape, parameters, .. } = launch;
     let [parameter_bytes, static_bytes, dynamic_bytes, local_stride] =
         [parameters.len() as u64, program.shared.bytes, shape.dynamic_shared_bytes, program.local.bytes]
             .map(|bytes| bytes.next_multiple_of(MAX_ACCESS_BYTES));
@@ -89,6 +102,7 @@ fn memory<'a>(
         bytes: shape.dynamic_shared_bytes,
         backing: shared + static_bytes,
         writable: true,
+        may_race: false,
     };
     let granule = program.shared_granule.unwrap_or(MAX_ACCESS_BYTES);
     races.start_block(shared, static_bytes + dynamic_bytes, granule, shape.threads(), program.communicates);
@@ -98,12 +112,21 @@ fn memory<'a>(
         local: program.local.regions_in(dynamic.backing + dynamic_bytes).collect(),
         local_stride,
         parameters,
-        parameter_region: [Region { start: 0, bytes: parameters.len() as u64, backing: base, writable: false }],
+        parameter_region: [Region {
+            start: 0,
+            bytes: parameters.len() as u64,
+            backing: base,
+            writable: false,
+            may_race: false,
+        }],
         warp: 0,
+        line: 0,
         races,
         watches: false,
         copies: Vec::new(),
         journal,
+        shadow: None,
+        remarks: Vec::new(),
     }
 }
 
@@ -133,10 +156,20 @@ fn coordinates(index: u64, extents: [u32; 3]) -> [u32; 3] {
     if index < x { [index as u32, 0, 0] } else { [index % x, index / x % y, index / x / y].map(|it| it as u32) }
 }
 
-fn explain(trap: Trap, launch: &Launch, block: [u32; 3]) -> Failure {
+fn explain(trap: Trap, launch: &Launch, block: u64) -> Failure {
+    let failure = trap.failure.in_source(format_args!("{}.ptx", launch.program.name), trap.line);
+    failure.at(place(launch, block, Site::of(trap.warp, trap.lane, trap.line)))
+}
+
+/// Makes a remark of this block one of the process's hazards.
+pub(super) fn note(Remark { kind, message, site, buffer }: Remark, launch: &Launch, block: u64) {
+    let message = format!("{}: {message}", place(launch, block, site));
+    Hazard { kind, message, source: format!("{}.ptx:{}", launch.program.name, site.line), buffer, tag: launch.tag }
+        .note();
+}
+
+fn place(launch: &Launch, block: u64, Site { thread, line }: Site) -> String {
     let show = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
-    let thread = show(coordinates((trap.warp * LANES + trap.lane) as u64, launch.shape.block));
-    let name = &launch.program.name;
-    let failure = trap.failure.in_source(format_args!("{name}.ptx"), trap.line);
-    failure.at(format_args!("kernel {name}, block {}, thread {thread}, PTX line {}", show(block), trap.line))
+    let (block, thread) = (coordinates(block, launch.shape.grid), coordinates(thread.into(), launch.shape.block));
+    format!("kernel {}, block {}, thread {}, PTX line {line}", launch.program.name, show(block), show(thread))
 }

@@ -4,7 +4,8 @@
 //! seen another's stores, and applying them block by block is exact. Otherwise they are dropped, and the blocks
 //! run again in order.
 
-use super::memory::write;
+use super::memory::write_global;
+use super::shadow::{Shadow, Site};
 use super::{Outcome, Trap};
 use crate::fault::Failure;
 
@@ -16,13 +17,19 @@ const MAX_STORES: usize = 1 << 18;
 pub(super) struct Journal {
     /// How each global region has been used.
     uses: Vec<u8>,
-    /// A host address, a size and a value.
-    stores: Vec<(u64, u64, u64)>,
+    /// A host address, a size, a value and who stores it.
+    stores: Vec<(u64, u64, u64, Site)>,
 }
 
 impl Journal {
     pub(super) fn new(regions: usize) -> Self {
         Self { uses: vec![0; regions], stores: Vec::new() }
+    }
+
+    /// A journal for a block that comes after this one's. It may not read what has been written, since only blocks
+    /// that run in order show their reads to the search for races.
+    pub(super) fn next(&self) -> Self {
+        Self { uses: self.uses.iter().map(|uses| uses & WRITTEN).collect(), stores: Vec::new() }
     }
 
     /// Stops the block before it can miss one of its own stores.
@@ -36,21 +43,25 @@ impl Journal {
     }
 
     #[inline]
-    pub(super) fn defer(&mut self, host: u64, bytes: u64, value: u64) {
-        self.stores.push((host, bytes, value));
+    pub(super) fn defer(&mut self, host: u64, bytes: u64, value: u64, site: Site) {
+        self.stores.push((host, bytes, value, site));
     }
 
-    pub(super) fn are_independent(journals: &[Self]) -> bool {
-        let regions = journals.first().map_or(0, |journal| journal.uses.len());
-        (0..regions).all(|region| journals.iter().fold(0, |uses, it| uses | it.uses[region]) != READ | WRITTEN)
+    /// The uses of all of these, unless some region is both read and written.
+    pub(super) fn join<'a>(regions: usize, journals: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let mut all = Self::new(regions);
+        for journal in journals {
+            all.uses.iter_mut().zip(&journal.uses).for_each(|(all, uses)| *all |= uses);
+        }
+        (!all.uses.contains(&(READ | WRITTEN))).then_some(all)
     }
 
     /// # Safety
     /// The regions that the block ran with must still be alive.
-    pub(super) unsafe fn commit(self) {
-        for (host, bytes, value) in self.stores {
+    pub(super) unsafe fn commit(self, shadow: &mut Shadow) {
+        for (host, bytes, value, site) in self.stores {
             // SAFETY: the store was checked against those regions before it was deferred.
-            unsafe { write(host, bytes, value) };
+            unsafe { write_global(shadow, host, bytes, value, false, site) };
         }
     }
 }

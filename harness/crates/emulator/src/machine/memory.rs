@@ -4,17 +4,22 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::copies::Copies;
+use super::global::refusal;
 use super::journal::Journal;
-use super::races::Races;
-use super::{LANES, Lanes, Mask, Outcome, Raw, Trap, lanes_of};
-use crate::fault::{Failure, FaultKind};
+use super::races::{self, Races};
+use super::shadow::{Shadow, Site};
+use super::{Global, LANES, Lanes, Mask, Outcome, Raw, Remark, Trap, has_lane, lanes_of};
+use crate::fault::FaultKind;
+use crate::hazard::HazardKind;
 use crate::ptx::Space;
-use crate::status::Status;
 
 /// What uninitialized memory and registers hold. It is a NaN as f16, bf16, f32 and f64.
 pub(crate) const GARBAGE: u64 = 0x7ffb_7ffb_7ffb_7ffb;
 
 pub(super) const MAX_ACCESS_BYTES: u64 = 32;
+
+/// What a read outside every shared variable gets.
+static NOWHERE: [AtomicU64; 4] = [const { AtomicU64::new(GARBAGE) }; 4];
 
 /// Where a state space starts among generic addresses. No host mapping can be that high.
 pub(crate) const fn window(space: Space) -> u64 {
@@ -33,6 +38,8 @@ pub(crate) struct Region {
     pub(crate) bytes: u64,
     pub(crate) backing: u64,
     pub(crate) writable: bool,
+    /// Whether it is global memory that is searched for races between blocks.
+    pub(crate) may_race: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -43,11 +50,13 @@ pub(crate) struct Access {
     pub(crate) writes: bool,
     /// Its PTX line, if it can be part of a race in shared memory.
     pub(crate) watched: Option<u32>,
+    /// Whether it is atomic or volatile, so that blocks can signal with it.
+    pub(crate) strong: bool,
 }
 
 impl Access {
     pub(crate) fn read(space: Space, bytes: u64) -> Self {
-        Self { space, bytes, writes: false, watched: None }
+        Self { space, bytes, writes: false, watched: None, strong: false }
     }
 
     pub(crate) fn write(space: Space, bytes: u64) -> Self {
@@ -57,7 +66,7 @@ impl Access {
 
 /// Each list of regions is in order of address. Whoever builds this keeps their backing alive while it exists.
 pub(crate) struct Memory<'a> {
-    pub(super) global: &'a [Region],
+    pub(super) global: &'a Global,
     pub(super) shared: Vec<Region>,
     /// Those of thread 0. Each further thread's are `local_stride` bytes on.
     pub(super) local: Vec<Region>,
@@ -66,6 +75,8 @@ pub(crate) struct Memory<'a> {
     pub(super) parameter_region: [Region; 1],
     /// The one that is running.
     pub(super) warp: usize,
+    /// The PTX line of the instruction that is running.
+    pub(super) line: u32,
     pub(super) races: &'a mut Races,
     /// Whether `races` hears of this block's accesses.
     pub(super) watches: bool,
@@ -73,6 +84,10 @@ pub(crate) struct Memory<'a> {
     pub(super) copies: Vec<Copies>,
     /// Present while other blocks run at the same time.
     pub(super) journal: Option<Journal>,
+    /// Present while the blocks of a launch that has several run in order.
+    pub(super) shadow: Option<&'a mut Shadow>,
+    /// The block's first hazard of each kind.
+    pub(super) remarks: Vec<Remark>,
 }
 
 /// The host addresses of an access that has been checked, with a valid one for inactive lanes too.
@@ -89,8 +104,42 @@ impl Memory<'_> {
         self.parameters
     }
 
-    pub(crate) fn note_fence(&mut self) {
+    /// `publishes` says whether other blocks see the stores before it ahead of those after it.
+    pub(crate) fn note_fence(&mut self, publishes: bool) {
         self.races.note_fence();
+        if publishes && let Some(shadow) = &mut self.shadow {
+            shadow.fence();
+        }
+    }
+
+    /// The block has looked at global memory in a way that can show it the signal of another block.
+    pub(crate) fn note_acquire(&mut self) {
+        if let Some(shadow) = &mut self.shadow {
+            shadow.acquire();
+        }
+    }
+
+    /// Notes a hazard of one lane of the instruction that is running.
+    pub(crate) fn remark(&mut self, kind: HazardKind, lane: usize, message: impl FnOnce() -> String) {
+        self.remark_at(kind, self.site(lane), message);
+    }
+
+    #[cold]
+    pub(super) fn remark_at(&mut self, kind: HazardKind, site: Site, message: impl FnOnce() -> String) {
+        if self.remarks.iter().all(|remark| remark.kind != kind) {
+            self.remarks.push(Remark { kind, message: message(), site, buffer: None });
+        }
+    }
+
+    fn site(&self, lane: usize) -> Site {
+        Site::of(self.warp, lane, self.line)
+    }
+
+    fn note_race(&mut self, outcome: races::Outcome) {
+        if let Err(race) = outcome {
+            self.remarks.push(*race);
+            self.watches = false;
+        }
     }
 
     #[inline(always)]
@@ -112,17 +161,29 @@ impl Memory<'_> {
             return self.check_each(access, addresses, mask);
         }
         let [global, shared] = [Space::Global, Space::Shared].map(|wanted| if space == wanted { mask } else { 0 });
-        self.watch_read(access, &hosts, shared)?;
+        self.watch_read(access, &hosts, shared);
+        if (region.may_race || access.strong) && !access.writes && self.shadow.is_some() {
+            self.watch_global_read(access, &hosts, global);
+        }
         Ok(Checked { hosts, access, global, shared })
     }
 
+    #[inline(never)]
+    fn watch_global_read(&mut self, access: Access, hosts: &Lanes<u64>, global: Mask) {
+        let Some(shadow) = &mut self.shadow else { return };
+        for lane in lanes_of(global) {
+            shadow.read(hosts[lane], access.bytes, access.strong, Site::of(self.warp, lane, self.line));
+        }
+        if access.strong && global != 0 {
+            shadow.acquire();
+        }
+    }
+
     #[inline(always)]
-    fn watch_read(&mut self, access: Access, hosts: &Lanes<u64>, shared: Mask) -> Outcome {
-        match access.watched {
-            Some(line) if self.watches && shared != 0 && !access.writes => {
-                self.races.read(hosts, shared, access.bytes, self.warp, line)
-            }
-            _ => Ok(()),
+    fn watch_read(&mut self, access: Access, hosts: &Lanes<u64>, shared: Mask) {
+        if let Some(line) = access.watched.filter(|_| self.watches && shared != 0 && !access.writes) {
+            let outcome = self.races.read(hosts, shared, access.bytes, self.warp, line);
+            self.note_race(outcome);
         }
     }
 
@@ -141,7 +202,10 @@ impl Memory<'_> {
         }
         let valid = hosts[mask.trailing_zeros() as usize];
         lanes_of(!mask).for_each(|lane| hosts[lane] = valid);
-        self.watch_read(access, &hosts, shared)?;
+        self.watch_read(access, &hosts, shared);
+        if !access.writes {
+            self.watch_global_read(access, &hosts, global);
+        }
         Ok(Checked { hosts, access, global, shared })
     }
 
@@ -160,7 +224,7 @@ impl Memory<'_> {
             Space::Shared => &self.shared,
             Space::Local => &self.local,
             Space::Param => &self.parameter_region[..],
-            _ => self.global,
+            _ => &self.global.regions,
         };
         let address = address - base;
         let index = regions.partition_point(|region| region.start <= address).wrapping_sub(1);
@@ -170,12 +234,32 @@ impl Memory<'_> {
                 && (region.writable || !access.writes)
         });
         let Some(&region) = allowed else {
-            return Err(Trap::new(1 << lane, refusal(Access { space, ..access }, address, regions)));
+            return self.refuse(Access { space, ..access }, address, base, lane);
         };
         if let (Space::Global, Some(journal)) = (space, &mut self.journal) {
             journal.touch(index, access.writes)?;
         }
         Ok((space, Region { start: region.start + base, ..region }))
+    }
+
+    /// A GPU lets a read outside a shared variable pass, so that is a hazard, and gets garbage. Anything else traps.
+    #[cold]
+    fn refuse(&mut self, access: Access, address: u64, base: u64, lane: usize) -> Outcome<(Space, Region)> {
+        let (regions, owners) = match access.space {
+            Space::Shared => (&self.shared[..], &[][..]),
+            Space::Local => (&self.local[..], &[][..]),
+            Space::Param => (&self.parameter_region[..], &[][..]),
+            _ => (&self.global.regions[..], &self.global.owners[..]),
+        };
+        let failure = refusal(access, address, regions, owners);
+        if access.space != Space::Shared || access.writes || failure.fault.kind != FaultKind::OutOfBounds {
+            return Err(Trap::new(1 << lane, failure));
+        }
+        let message = || format!("read outside a shared variable: {}", failure.fault.message);
+        self.remark(HazardKind::SharedOverread, lane, message);
+        let (start, backing) = (address + base, NOWHERE.as_ptr() as u64);
+        // Like a parameter, it is read-only and part of no race.
+        Ok((Space::Param, Region { start, bytes: access.bytes, backing, writable: false, may_race: false }))
     }
 
     /// Stores element `index` of each lane's access, which has `BYTES` bytes.
@@ -192,12 +276,20 @@ impl Memory<'_> {
         if let Some(journal) = &mut self.journal {
             direct &= !at.global;
             for lane in lanes_of(mask & at.global) {
-                journal.defer(at.hosts[lane] + index * BYTES, BYTES, values[lane].widen());
+                let site = Site::of(self.warp, lane, self.line);
+                journal.defer(at.hosts[lane] + index * BYTES, BYTES, values[lane].widen(), site);
+            }
+        } else if let Some(shadow) = &mut self.shadow {
+            direct &= !at.global;
+            for lane in lanes_of(mask & at.global) {
+                let (host, site) = (at.hosts[lane] + index * BYTES, Site::of(self.warp, lane, self.line));
+                // SAFETY: the element is part of an access that was found aligned and inside a writable region.
+                unsafe { write_global(shadow, host, BYTES, values[lane].widen(), at.access.strong, site) };
             }
         }
         if let Some(line) = at.access.watched.filter(|_| self.watches && mask & at.shared != 0) {
             direct &= !at.shared;
-            self.store_watched::<BYTES>(at, index, mask & at.shared, &values.map(T::widen), line)?;
+            self.store_watched::<BYTES>(at, index, mask & at.shared, &values.map(T::widen), line);
         }
         for lane in lanes_of(direct) {
             // SAFETY: the element is part of an access that was found aligned and inside a writable region.
@@ -215,7 +307,7 @@ impl Memory<'_> {
         mask: Mask,
         values: &Lanes<u64>,
         line: u32,
-    ) -> Outcome {
+    ) {
         let (hosts, mut changes) = (at.hosts.map(|host| host + index * BYTES), 0);
         for lane in lanes_of(mask) {
             let difference = at.load_lane(lane, index, BYTES) ^ values[lane];
@@ -223,15 +315,22 @@ impl Memory<'_> {
             // SAFETY: the element is part of an access that was found aligned and inside a writable region.
             unsafe { write(hosts[lane], BYTES, values[lane]) };
         }
-        self.races.write(&hosts, [mask, changes], BYTES, self.warp, line)
+        let outcome = self.races.write(&hosts, [mask, changes], BYTES, self.warp, line);
+        self.note_race(outcome);
     }
 
     /// Replaces one lane's value and returns the old one. Kernels with atomics run one warp at a time.
     pub(crate) fn update(&mut self, at: &Checked, lane: usize, new: impl FnOnce(u64) -> u64) -> u64 {
         assert!(at.access.writes && self.journal.is_none());
         let old = at.load_lane(lane, 0, at.access.bytes);
+        let (host, bytes, site) = (at.hosts[lane], at.access.bytes, self.site(lane));
         // SAFETY: the access was found aligned and inside a writable region.
-        unsafe { write(at.hosts[lane], at.access.bytes, new(old)) };
+        unsafe {
+            match &mut self.shadow {
+                Some(shadow) if has_lane(at.global, lane) => write_global(shadow, host, bytes, new(old), true, site),
+                _ => write(host, bytes, new(old)),
+            }
+        }
         old
     }
 }
@@ -270,7 +369,7 @@ unsafe fn read(host: u64, bytes: u64) -> u64 {
 /// # Safety
 /// `host` must be writable for `bytes` bytes and aligned to them.
 #[inline(always)]
-pub(super) unsafe fn write(host: u64, bytes: u64, value: u64) {
+unsafe fn write(host: u64, bytes: u64, value: u64) {
     // SAFETY: the caller vouches for it.
     unsafe {
         match bytes {
@@ -282,25 +381,18 @@ pub(super) unsafe fn write(host: u64, bytes: u64, value: u64) {
     }
 }
 
-#[cold]
-fn refusal(access: Access, address: u64, regions: &[Region]) -> Failure {
-    let Access { space, bytes, writes, .. } = access;
-    let space = format!("{space:?}").to_lowercase();
-    let what = format!("a {bytes}-byte {space} {} at {address:#x}", if writes { "write" } else { "read" });
-    let offset_in = |region: &Region| i128::from(address) - i128::from(region.start);
-    let overrun =
-        |region: &Region| (-offset_in(region)).max(offset_in(region) + i128::from(bytes) - i128::from(region.bytes));
-    let nearest = match regions.iter().min_by_key(|region| overrun(region)) {
-        Some(region) if overrun(region) <= 0 && !address.is_multiple_of(bytes) => {
-            return Failure::new(Status::MISALIGNED_ADDRESS, format!("{what} is not aligned to {bytes} bytes"));
-        }
-        Some(region) if overrun(region) <= 0 => {
-            return Failure::new(Status::INVALID_ADDRESS_SPACE, format!("{what} is to read-only memory"));
-        }
-        Some(region) if overrun(region) < 1 << 24 => {
-            format!(": offset {} from the nearest allocation, which has {} bytes", offset_in(region), region.bytes)
-        }
-        _ => ": no allocation is near it".to_owned(),
-    };
-    Failure::new(Status::ILLEGAL_ADDRESS, format!("{what} is out of bounds{nearest}")).of_kind(FaultKind::OutOfBounds)
+/// A write to global memory that the search for races between blocks sees.
+///
+/// # Safety
+/// As for [`write`].
+#[inline]
+pub(super) unsafe fn write_global(shadow: &mut Shadow, host: u64, bytes: u64, value: u64, strong: bool, site: Site) {
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        shadow.write(host, bytes, read(host, bytes) ^ value, strong, site);
+        write(host, bytes, value);
+    }
+    if strong {
+        shadow.release();
+    }
 }

@@ -93,7 +93,7 @@ impl Layout {
         let backing = self.bytes.next_multiple_of(alignment);
         // Hardware packs variables, so they get the alignment here that they would have there.
         let start = (end + Self::GAP).next_multiple_of(Self::GAP.max(alignment)) + backing % Self::GAP;
-        self.regions.push(Region { start, bytes, backing, writable: true });
+        self.regions.push(Region { start, bytes, backing, writable: true, may_race: false });
         self.bytes = backing + bytes;
         start
     }
@@ -121,6 +121,8 @@ pub(crate) struct Program {
     pub(crate) communicates: bool,
     /// The smallest size in which it reads or writes what may be shared memory, in accesses that can race.
     pub(crate) shared_granule: Option<u64>,
+    /// The smallest size in which it writes what may be global memory.
+    pub(crate) global_granule: Option<u64>,
 }
 
 impl Program {

@@ -3,7 +3,9 @@
 //! The parties to a race are warps, or threads if the block is a single warp. Time is cut into intervals by
 //! anything that can order two of them, even if it orders only some: a race may be missed, but none is invented.
 
-use super::{LANES, Lanes, MAX_ACCESS_BYTES, Mask, Outcome, Trap, lanes_of};
+use super::shadow::Site;
+use super::{LANES, Lanes, MAX_ACCESS_BYTES, Mask, Remark, lanes_of};
+use crate::hazard::HazardKind;
 
 /// Shared memory is divided into this many zones, so that a set of them is a word.
 const ZONES: u64 = 64;
@@ -15,6 +17,9 @@ const WATCH_EVERY: u64 = 17;
 pub(super) fn is_watched(block: u64, blocks: u64) -> bool {
     block.is_multiple_of(WATCH_EVERY) || block + 1 == blocks
 }
+
+/// The error is a race. After one, the rest of the block need not be watched.
+pub(super) type Outcome = Result<(), Box<Remark>>;
 
 /// A set of parties, one bit each.
 type Parties = u32;
@@ -112,7 +117,7 @@ impl Races {
                 let cell = self.cell(index);
                 if cell.writers != 0 && cell.writers & party == 0 {
                     let (writers, line) = (cell.writers, cell.write_line);
-                    return Err(self.report(lane, "reads", writers, "wrote", line));
+                    return Err(self.report(Site::of(read.warp, lane, read.line), "reads", writers, "wrote", line));
                 }
                 (cell.readers, cell.read_line) = (cell.readers | party, read.line);
             }
@@ -149,10 +154,22 @@ impl Races {
                 let Cell { readers, writers, read_line, write_line, .. } = *cell;
                 (cell.writers, cell.write_line) = (party, line);
                 if readers & !party != 0 {
-                    return Err(self.report(lane, "overwrites", readers & !party, "read", read_line));
+                    return Err(self.report(
+                        Site::of(warp, lane, line),
+                        "overwrites",
+                        readers & !party,
+                        "read",
+                        read_line,
+                    ));
                 }
                 if writers & !party != 0 {
-                    return Err(self.report(lane, "overwrites", writers & !party, "wrote", write_line));
+                    return Err(self.report(
+                        Site::of(warp, lane, line),
+                        "overwrites",
+                        writers & !party,
+                        "wrote",
+                        write_line,
+                    ));
                 }
             }
         }
@@ -176,12 +193,12 @@ impl Races {
     }
 
     #[cold]
-    fn report(&self, lane: usize, does: &str, others: Parties, did: &str, line: u32) -> Box<Trap> {
+    fn report(&self, site: Site, does: &str, others: Parties, did: &str, line: u32) -> Box<Remark> {
         let (party, other) = (if self.single_warp { "lane" } else { "warp" }, others.trailing_zeros());
         let message = format!(
-            "missing barrier: the thread {does} shared memory that {party} {other} {did} since the last barrier \
-             (last {did} on PTX line {line})"
+            "race in shared memory, from a missing barrier: the thread {does} what {party} {other} {did} since the last \
+             barrier (last {did} on PTX line {line})"
         );
-        Trap::race(1 << lane, message)
+        Box::new(Remark { kind: HazardKind::Race, message, site, buffer: None })
     }
 }

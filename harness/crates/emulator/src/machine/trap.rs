@@ -1,7 +1,9 @@
-//! A fault of one thread, which ends its kernel.
+//! A fault of one thread, which ends its kernel, and a hazard, which does not.
 
 use super::Mask;
+use super::shadow::Site;
 use crate::fault::{Failure, FaultKind};
+use crate::hazard::HazardKind;
 use crate::status::Status;
 
 /// Boxed, so that an instruction that succeeds returns in one register.
@@ -15,6 +17,15 @@ pub(crate) struct Trap {
     pub(super) line: u32,
 }
 
+/// A hazard, before its block has said where it happened.
+pub(super) struct Remark {
+    pub(super) kind: HazardKind,
+    pub(super) message: String,
+    pub(super) site: Site,
+    /// The declared buffer in which it happened.
+    pub(super) buffer: Option<&'static str>,
+}
+
 impl Trap {
     /// Blames the first of the lanes.
     #[cold]
@@ -22,10 +33,10 @@ impl Trap {
         Box::new(Self { failure, lane: lanes.trailing_zeros() as usize, warp: 0, line: 0 })
     }
 
-    /// For threads that disagree about synchronization. Hardware would hang, or go on with undefined results.
+    /// For threads that disagree about synchronization so much that there is no way to go on.
     #[cold]
     pub(crate) fn race(lanes: Mask, message: String) -> Box<Self> {
-        Self::new(lanes, Failure::new(Status::ILLEGAL_INSTRUCTION, message).of_kind(FaultKind::Race))
+        Self::new(lanes, Failure::new(Status::ILLEGAL_INSTRUCTION, message).of_kind(FaultKind::Hazard))
     }
 
     pub(super) fn at(mut self: Box<Self>, warp: usize, line: u32) -> Box<Self> {

@@ -2,10 +2,12 @@
 
 use super::{Action, Barrier, Mask, Memory, Outcome, Program, Reg, Registers, Trap, lanes_of};
 use crate::fault::Failure;
+use crate::hazard::HazardKind;
 use crate::status::Status;
 
 /// How many loop iterations a path of a communicating kernel gets before the lanes that it may be waiting for.
 const TURN: u32 = 256;
+const OUTSIDE_MASK: &str = "a shuffle, vote or other warp-wide instruction outside its mask";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -78,7 +80,7 @@ impl<'a> Warp<'a> {
             if self.paths.iter().any(|path| path.state == State::Yielded) || !self.can_run() {
                 return Ok(());
             }
-            self.join_separate_waits()?;
+            self.join_separate_waits(memory)?;
         }
     }
 
@@ -122,6 +124,7 @@ impl<'a> Warp<'a> {
                 Some(guard) if guard.negated => mask & !self.registers.predicate(guard.predicate),
                 Some(guard) => mask & self.registers.predicate(guard.predicate),
             };
+            memory.line = instruction.line;
             match &instruction.action {
                 _ if active == 0 => {}
                 Action::Step(step) => step(self.registers, memory, active)?,
@@ -143,7 +146,7 @@ impl<'a> Warp<'a> {
                     return Ok(());
                 }
                 Action::Collective { members, step } => {
-                    let complete = self.complete(*members, mask, mask)?;
+                    let complete = self.complete(*members, mask, mask, memory);
                     if let Some(step) = step.as_ref().filter(|_| complete != 0) {
                         memory.races.note_warp_wide_instruction();
                         step(self.registers, memory, complete)?;
@@ -191,21 +194,22 @@ impl<'a> Warp<'a> {
     }
 
     /// Those lanes of `mask` whose members are all `present` or have exited.
-    fn complete(&self, members: Reg, mask: Mask, present: Mask) -> Outcome<Mask> {
+    fn complete(&self, members: Reg, mask: Mask, present: Mask, memory: &mut Memory<'_>) -> Mask {
         let members = self.registers.get::<u32>(members);
         let mut complete = 0;
         for lane in lanes_of(mask) {
             if members[lane] & 1 << lane == 0 {
-                let message = format!("the thread is not in its own member mask {:#010x}", members[lane]);
-                return Err(Trap::race(1 << lane, message));
+                memory.remark(HazardKind::ShuffleMask, lane, || {
+                    format!("{OUTSIDE_MASK}: the thread is not in its own member mask {:#010x}", members[lane])
+                });
             }
             complete |= Mask::from(members[lane] & self.live & !present == 0) << lane;
         }
-        Ok(complete)
+        complete
     }
 
     /// Nothing is ready, so the lanes that are converging can only be waiting at different instructions.
-    fn join_separate_waits(&mut self) -> Outcome {
+    fn join_separate_waits(&mut self, memory: &mut Memory<'_>) -> Outcome {
         let waits: Vec<_> = (self.paths.iter().enumerate())
             .filter_map(|(index, &path)| match &self.program.instructions[path.pc].action {
                 Action::Collective { members, step } => Some((index, path, *members, step.is_none())),
@@ -215,21 +219,39 @@ impl<'a> Warp<'a> {
         let present = waits.iter().filter(|wait| wait.3).fold(0, |present, wait| present | wait.1.mask);
         let mut joined = false;
         for &(index, path, members, _) in waits.iter().filter(|wait| wait.3) {
-            let complete = self.complete(members, path.mask, present)?;
+            memory.line = self.line(path.pc);
+            let complete = self.complete(members, path.mask, present, memory);
             if complete != 0 {
                 self.paths[index] = Path { pc: path.pc + 1, mask: complete, state: State::Ready };
                 self.park(path.pc, path.mask & !complete, State::Converging);
                 joined = true;
             }
         }
-        let Some(&(_, path, members, _)) = waits.first().filter(|_| !joined) else { return Ok(()) };
+        let Some(&(index, path, members, _)) = waits.first().filter(|_| !joined) else { return Ok(()) };
         let absent = self.registers.get::<u32>(members)[path.mask.trailing_zeros() as usize] & self.live & !path.mask;
         let converging = waits.iter().filter(|wait| !wait.3).fold(0, |lanes, wait| lanes | wait.1.mask);
-        let trap = if (absent | path.mask) & !converging == 0 {
-            Trap::new(path.mask, Failure::unimplemented("an exchange between lanes at different instructions"))
-        } else {
-            Trap::race(path.mask, format!("lanes {absent:#010x} of the warp never reach this warp-wide instruction"))
+        if (absent | path.mask) & !converging == 0 {
+            let failure = Failure::unimplemented("an exchange between lanes at different instructions");
+            return Err(self.blame(path.pc, Trap::new(path.mask, failure)));
+        }
+        // The lanes that did come go on without the others.
+        let program = self.program;
+        let step = match &program.instructions[path.pc].action {
+            Action::Collective { step, .. } => step.as_ref(),
+            _ => None,
         };
-        Err(self.blame(path.pc, trap))
+        let (kind, what) = match step {
+            Some(_) => (HazardKind::ShuffleMask, OUTSIDE_MASK),
+            None => (HazardKind::DivergentBarrier, "divergent barrier of a warp"),
+        };
+        memory.line = self.line(path.pc);
+        memory.remark(kind, path.mask.trailing_zeros() as usize, || {
+            format!("{what}: lanes {absent:#010x} are in the mask, and never reach it")
+        });
+        if let Some(step) = step {
+            step(self.registers, memory, path.mask).map_err(|trap| self.blame(path.pc, trap))?;
+        }
+        self.paths[index] = Path { pc: path.pc + 1, state: State::Ready, ..path };
+        Ok(())
     }
 }

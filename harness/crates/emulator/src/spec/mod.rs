@@ -14,7 +14,8 @@ use identity::MIG_SLICES;
 use release::Release;
 
 const DEFAULT_MEMORY: u64 = 16 << 30;
-const OPTIONS: &str = "memory=SIZE, free=SIZE, driver=VERSION, mig=COUNT, integrated or broken=context|lost|peer";
+const OPTIONS: &str =
+    "memory=SIZE, free=SIZE, driver=VERSION, mig=COUNT, integrated, no_vmm or broken=context|lost|peer";
 const UNITS: &[(&str, u64)] = &[
     ("TiB", 1 << 40),
     ("GiB", 1 << 30),
@@ -41,6 +42,8 @@ pub struct DeviceSpec {
     pub(crate) mig: Option<u8>,
     /// Whether it says that it shares the host's memory.
     pub(crate) integrated: bool,
+    /// Whether it has no virtual memory management.
+    pub(crate) lacks_virtual_memory: bool,
 }
 
 impl DeviceSpec {
@@ -71,7 +74,7 @@ impl FromStr for DeviceSpec {
         let mut parts = text.trim().split(':');
         let architecture = Architecture::parse(parts.next().unwrap_or_default())?;
         let (mut memory, mut free, mut release, mut broken, mut mig) = (None, None, None, None, None);
-        let mut integrated = false;
+        let (mut integrated, mut lacks_virtual_memory) = (false, false);
         for option in parts {
             let repeated = match option.split_once('=') {
                 Some(("memory", size)) => memory.replace(parse_size(size)?).is_some(),
@@ -80,6 +83,7 @@ impl FromStr for DeviceSpec {
                 Some(("broken", defect)) => broken.replace(Defect::parse(defect)?).is_some(),
                 Some(("mig", count)) => mig.replace(parse_instances(count, architecture)?).is_some(),
                 None if option == "integrated" => std::mem::replace(&mut integrated, true),
+                None if option == "no_vmm" => std::mem::replace(&mut lacks_virtual_memory, true),
                 _ => return Err(format!("unknown option `{option}`; use {OPTIONS}")),
             };
             if repeated {
@@ -99,6 +103,7 @@ impl FromStr for DeviceSpec {
             broken,
             mig,
             integrated,
+            lacks_virtual_memory,
         })
     }
 }
@@ -120,6 +125,9 @@ impl fmt::Display for DeviceSpec {
         }
         if self.integrated {
             write!(f, ":integrated")?;
+        }
+        if self.lacks_virtual_memory {
+            write!(f, ":no_vmm")?;
         }
         if let Some(defect) = self.broken {
             write!(f, ":broken={}", defect.name())?;
@@ -163,7 +171,8 @@ mod tests {
         for text in ["sm_90", "sm_75:memory=1GiB:free=64MiB:driver=535", "sm_80:free=0:driver=580.65.06"] {
             assert_eq!(spec(text).to_string(), text);
         }
-        for text in ["sm_80:mig=7:broken=context", "sm_90:broken=lost", "sm_90:broken=peer", "sm_86:integrated"] {
+        for text in ["sm_80:mig=7:broken=context", "sm_90:broken=lost", "sm_90:broken=peer", "sm_86:integrated:no_vmm"]
+        {
             assert_eq!(spec(text).to_string(), text);
         }
         assert_eq!(spec(&spec("sm_86:memory=1001").to_string()).memory, 1001);

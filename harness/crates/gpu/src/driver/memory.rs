@@ -7,6 +7,7 @@ use std::{ptr, slice};
 use cudarc::driver::sys;
 
 use super::Context;
+use super::fence::Fenced;
 use crate::symbol::call;
 use crate::{Error, Result};
 
@@ -18,6 +19,10 @@ impl DevicePointer {
 
     pub fn offset(self, bytes: usize) -> Self {
         Self(self.0 + bytes as u64)
+    }
+
+    pub fn address(self) -> u64 {
+        self.0
     }
 
     /// The pointer as a kernel argument.
@@ -35,6 +40,8 @@ pub struct DeviceBuffer {
     context: Context,
     start: u64,
     pub(super) bytes: usize,
+    /// The mapping that it is the end of, unless `cuMemAlloc` made it.
+    pub(super) fence: Option<Fenced>,
 }
 
 impl DeviceBuffer {
@@ -42,7 +49,14 @@ impl DeviceBuffer {
         let mut start = 0;
         // SAFETY: the pointer is to a live value.
         unsafe { call!(context.driver, cuMemAlloc_v2(&mut start, bytes.max(1))) }?;
-        Ok(Self { context, start, bytes })
+        Ok(Self { context, start, bytes, fence: None })
+    }
+
+    /// An allocation that unmapped addresses follow: at once, if `bytes` is a multiple of 256.
+    pub fn fenced(context: Context, bytes: usize) -> Result<Self> {
+        let aligned = bytes.next_multiple_of(256);
+        let fence = Fenced::new(context, aligned)?;
+        Ok(Self { context, start: fence.end() - aligned as u64, bytes, fence: Some(fence) })
     }
 
     pub fn pointer(&self, offset: usize) -> DevicePointer {
@@ -87,6 +101,9 @@ impl DeviceBuffer {
 
 impl Drop for DeviceBuffer {
     fn drop(&mut self) {
+        if self.fence.is_some() {
+            return;
+        }
         // SAFETY: this is the allocation's only owner. A failure here is a sticky error, which every later call shows.
         let _ = unsafe { call!(self.context.driver, cuMemFree_v2(self.start)) };
     }

@@ -1,5 +1,6 @@
 //! The CUDA driver: loading it, its devices and their contexts.
 
+mod fence;
 mod graph;
 mod memory;
 mod module;

@@ -64,6 +64,13 @@ fn marked(error: Error) -> Error {
 /// Direct access in both directions, for as long as this lives.
 pub struct PeerAccess(Peer);
 
+impl PeerAccess {
+    /// Extends the access to a fenced buffer of the home device, which access between contexts does not cover.
+    pub fn extend_to(&self, buffer: &DeviceBuffer) -> Result<()> {
+        buffer.fence.as_ref().map_or(Ok(()), |fence| fence.open_to(self.0.context))
+    }
+}
+
 impl Drop for PeerAccess {
     fn drop(&mut self) {
         let Peer { home, context } = self.0;

@@ -108,6 +108,10 @@ impl Plan for GemmPlan {
         &self.choice
     }
 
+    fn copies_gaps(&self, input: &str) -> bool {
+        input == "c"
+    }
+
     fn enqueue(&self, queue: &Queue, tensors: &Pointers, workspace: DevicePointer) -> Result<()> {
         let handle = queue.handle(|stream| Ok(Handle::new(self.cublas, stream)?))?;
         let (a, b, d) = (tensors.get(self.operands[0])?, tensors.get(self.operands[1])?, tensors.get("d")?);
