@@ -24,6 +24,7 @@ cases:
     filter: [8, 3, 3, 3]
     tensors: {x: {fill: 0}}
     data: [given, exact]
+    launch: [sync, async, fenced]
     tags: [smoke]
 
   - name: vgg16

@@ -53,6 +53,7 @@ cases:
       a: {fill: {integers: [-10, 9]}}
       b: {fill: {integers: [-10, 9]}}
     workspace: [0, 32MiB]
+    launch: [sync, async, fenced]
     algorithm: [cublaslt/default, cublaslt/heuristic, kernel/direct]
 
   - name: more_than_2_21_rows

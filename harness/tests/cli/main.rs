@@ -14,6 +14,7 @@ mod discovery;
 mod doctor;
 mod faults;
 mod generate;
+mod hazards;
 mod html;
 mod huge;
 mod images;

@@ -80,8 +80,11 @@ fn fails_any_test(result: &Value) -> bool {
         "crash" | "timeout" | "device_error" | "unsupported" => true,
         // The harness stops at an unwritten integer before it has an output to save. Poison is far from any value.
         "unwritten" => true,
-        // A trap names its line. The emulator traps more than a GPU would, and the doubt goes to `allclose`.
-        "out_of_bounds" | "mismatch" => text(result, "message").contains("PTX line"),
+        // The emulator sees more than a GPU would, and the doubt goes to `allclose`.
+        "hazard" => true,
+        // A write just outside a tensor leaves the output as it was.
+        "out_of_bounds" if result["cause"]["tensor"].is_string() => text(result, "message").contains("global read"),
+        "out_of_bounds" => text(result, "message").contains("PTX line"),
         _ => false,
     }
 }

@@ -1,8 +1,9 @@
 //! Divergence, calls, barriers and traps.
 
-use emulator::FaultKind::{Other, Race, Unimplemented};
+use emulator::FaultKind::{Hazard, Other, Unimplemented};
+use emulator::HazardKind::DivergentBarrier;
 
-use crate::kernel::{assert_fails, each, module, run, run_with};
+use crate::kernel::{assert_fails, assert_hazard, each, module, run, run_with};
 use crate::status::{ASSERT, ILLEGAL_INSTRUCTION, LAUNCH_FAILED, NOT_SUPPORTED};
 use crate::support::{Gpu, SM_90, line};
 
@@ -105,22 +106,23 @@ fn reversal(between: &str) -> String {
 }
 
 #[test]
-fn threads_at_different_barriers_are_a_race_unless_the_barrier_is_unaligned() {
+fn threads_at_different_barriers_are_a_hazard_unless_the_barrier_is_unaligned() {
     for split in [5, 32] {
         let apart = |barrier: &str| {
             reversal(&format!(
                 "setp.lt.u32 %p0, %t, {split}; @%p0 bra low;\n{barrier} 0; bra on;\nlow: {barrier} 0; on:"
             ))
         };
-        assert_fails(run(64, &apart("bar.sync")), ILLEGAL_INSTRUCTION, Race, &["divergent barrier"]);
+        let values = assert_hazard(run(64, &apart("bar.sync")), DivergentBarrier, &["divergent barrier"]);
+        assert_eq!(Ok(values), each(64, |t| 63 - t));
         assert_eq!(run(64, &apart("barrier.sync")), each(64, |t| 63 - t));
     }
 }
 
 #[test]
-fn a_barrier_that_too_few_threads_reach_is_a_race() {
+fn a_barrier_that_too_few_threads_reach_ends_the_kernel() {
     assert_eq!(run(64, &reversal("bar.sync 1, 64;")), each(64, |t| 63 - t));
-    assert_fails(run(64, &reversal("bar.sync 1, 96;")), ILLEGAL_INSTRUCTION, Race, &["missed barrier"]);
+    assert_fails(run(64, &reversal("bar.sync 1, 96;")), ILLEGAL_INSTRUCTION, Hazard, &["missed barrier"]);
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! `cp.async`.
 
-use emulator::FaultKind::{OutOfBounds, Race};
+use emulator::FaultKind::OutOfBounds;
+use emulator::HazardKind::Race;
 
-use crate::kernel::{Failed, assert_fails, each, module, run_module};
+use crate::kernel::{Failed, assert_fails, assert_hazard, each, module, run_module};
 use crate::status::{ILLEGAL_ADDRESS, ILLEGAL_INSTRUCTION};
 use crate::support::{SM_90, line};
 
@@ -58,5 +59,5 @@ fn a_short_source_is_padded_with_zeros_and_not_read_beyond_its_size() {
 fn another_warp_needs_a_barrier_after_the_wait() {
     let body = |order: &str| format!("{COPY} [%r3], [%own], 4; {order} ld.shared.u32 %out, [tile+4];");
     assert_eq!(run(64, &body("cp.async.wait_all; bar.sync 0;")), each(64, |_| ONES));
-    assert_fails(run(64, &body("bar.sync 0; cp.async.wait_all;")), ILLEGAL_INSTRUCTION, Race, &["missing barrier"]);
+    assert_hazard(run(64, &body("bar.sync 0; cp.async.wait_all;")), Race, &["missing barrier"]);
 }

@@ -1,6 +1,6 @@
 //! Wraps a few lines of PTX in a kernel, and runs it.
 
-use emulator::FaultKind;
+use emulator::{FaultKind, HazardKind};
 
 use crate::support::{Gpu, SM_90, Shape, check, line};
 
@@ -31,23 +31,30 @@ pub(crate) struct Failed {
     pub(crate) status: u32,
     pub(crate) kind: FaultKind,
     pub(crate) message: String,
+    /// For a kernel that ran to its end: its first hazard, and the buffer as it left it.
+    pub(crate) survived: Option<(HazardKind, Vec<u32>)>,
 }
 
 impl Failed {
     pub(crate) fn explain(status: u32) -> Self {
         let emulator::Fault { kind, message, .. } = emulator::last_fault().unwrap();
-        Self { status, kind, message }
+        Self { status, kind, message, survived: None }
     }
 }
 
-/// Gives the buffer as the kernel left it.
+/// Gives the buffer as the kernel left it, unless it had a fault or a hazard that correct kernels never have.
 pub(crate) fn run_module(device: i32, ptx: &str, shape: Shape, buffer: &[u32]) -> Result<Vec<u32>, Failed> {
     let gpu = Gpu::open(device);
+    emulator::take_hazards();
     let address = gpu.upload(buffer);
     let kernel = gpu.load(ptx).map_err(Failed::explain)?;
     check(gpu.launch(kernel, shape, 0, &[address])).map_err(Failed::explain)?;
     check(cu!(cuCtxSynchronize())).map_err(Failed::explain)?;
-    Ok(gpu.download(address, buffer.len()))
+    let values = gpu.download(address, buffer.len());
+    match emulator::take_hazards().into_iter().find(|hazard| hazard.kind != HazardKind::AbsentLane) {
+        Some(it) => Err(Failed { status: 0, kind: FaultKind::Hazard, message: it.message, survived: Some((it.kind, values)) }),
+        None => Ok(values),
+    }
 }
 
 /// Runs one block, and gives each thread's `%out`.
@@ -70,4 +77,14 @@ pub(crate) fn assert_fails(outcome: Result<Vec<u32>, Failed>, status: u32, kind:
     for text in mentions {
         assert!(failed.message.contains(text), "`{text}` is not in: {}", failed.message);
     }
+}
+
+/// Gives the buffer as the kernel left it.
+#[track_caller]
+pub(crate) fn assert_hazard(outcome: Result<Vec<u32>, Failed>, kind: HazardKind, mentions: &[&str]) -> Vec<u32> {
+    let survived = outcome.as_ref().unwrap_err().survived.clone();
+    assert_fails(outcome, 0, FaultKind::Hazard, mentions);
+    let (found, values) = survived.unwrap();
+    assert_eq!(found, kind);
+    values
 }

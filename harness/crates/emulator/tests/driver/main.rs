@@ -5,6 +5,8 @@ mod support;
 
 mod arithmetic;
 mod binaries;
+mod blocks;
+mod bounds;
 mod control;
 mod copies;
 mod devices;

@@ -1,9 +1,8 @@
 //! Races in shared memory, each beside the kernel that has the barrier.
 
-use emulator::FaultKind::Race;
+use emulator::HazardKind::Race;
 
-use crate::kernel::{Failed, assert_fails, each, module, run, run_module};
-use crate::status::ILLEGAL_INSTRUCTION;
+use crate::kernel::{Failed, assert_hazard, each, module, run, run_module};
 use crate::support::{SM_90, line};
 
 const BARRIER: &str = "bar.sync 0;";
@@ -17,7 +16,7 @@ fn shared(threads: u32, body: &str) -> Result<Vec<u32>, Failed> {
 
 #[track_caller]
 fn assert_races(outcome: Result<Vec<u32>, Failed>, mentions: &[&str]) {
-    assert_fails(outcome, ILLEGAL_INSTRUCTION, Race, mentions);
+    assert_hazard(outcome, Race, mentions);
 }
 
 /// The first warp runs first, so the result would be right.
@@ -29,7 +28,7 @@ fn broadcast(between: &str) -> String {
 fn a_read_races_with_an_earlier_write_in_a_block_of_any_size() {
     for threads in [2, 32, 33, 1024] {
         assert_eq!(shared(threads, &broadcast(BARRIER)), each(threads, |_| 7));
-        assert_races(shared(threads, &broadcast("")), &["PTX line 15: missing barrier", "0 wrote", "PTX line 14"]);
+        assert_races(shared(threads, &broadcast("")), &["PTX line 15: race in shared memory", "0 wrote", "PTX line 14"]);
     }
     assert_races(shared(64, &broadcast("")), &["thread (32, 0, 0)", "warp 0"]);
 }

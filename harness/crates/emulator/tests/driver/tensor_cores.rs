@@ -1,6 +1,6 @@
 //! `mma.sync`: where the ISA puts each element, and how tensor cores round.
 
-use emulator::FaultKind::{Other, Race};
+use emulator::FaultKind::{Hazard, Other};
 
 use crate::kernel::{assert_fails, module, run, run_module};
 use crate::matrices::multiply;
@@ -109,7 +109,7 @@ const MMA: &str = "mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {%r2,%r3,%
 #[test]
 fn mma_with_part_of_a_warp_is_a_race() {
     assert!(run(64, MMA).is_ok());
-    assert_fails(run(48, MMA), ILLEGAL_INSTRUCTION, Race, &["whole warp", "thread (32, 0, 0)"]);
+    assert_fails(run(48, MMA), ILLEGAL_INSTRUCTION, Hazard, &["whole warp", "thread (32, 0, 0)"]);
 }
 
 #[test]

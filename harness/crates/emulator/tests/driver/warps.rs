@@ -1,9 +1,8 @@
 //! Instructions that involve several lanes, and the special registers that tell threads apart.
 
-use emulator::FaultKind::Race;
+use emulator::HazardKind::{SharedOverread, ShuffleMask};
 
-use crate::kernel::{assert_fails, each, module, run, run_module};
-use crate::status::ILLEGAL_INSTRUCTION;
+use crate::kernel::{assert_hazard, each, module, run, run_module};
 use crate::support::{SM_90, Shape};
 
 #[test]
@@ -55,13 +54,25 @@ fn a_warp_barrier_joins_lanes_from_two_branches() {
 }
 
 #[test]
-fn a_member_mask_that_does_not_match_the_lanes_that_come_is_a_race() {
+fn a_member_mask_that_does_not_match_the_lanes_that_come_is_a_hazard() {
     let with_mask = |mask: &str| {
         run(32, &format!("setp.lt.u32 %p0, %t, 16; @%p0 shfl.sync.idx.b32 %out, %t, 1, 31, {mask}; bar.sync 0;"))
     };
     assert_eq!(with_mask("0xffff"), each(32, |t| (t < 16).into()));
-    assert_fails(with_mask("-1"), ILLEGAL_INSTRUCTION, Race, &["lanes 0xffff0000"]);
-    assert_fails(with_mask("0xff"), ILLEGAL_INSTRUCTION, Race, &["thread (8, 0, 0)", "own member mask"]);
+    for (mask, mentions) in [("-1", &["lanes 0xffff0000"][..]), ("0xff", &["thread (8, 0, 0)", "own member mask"])] {
+        assert_eq!(Ok(assert_hazard(with_mask(mask), ShuffleMask, mentions)), with_mask("0xffff"));
+    }
+}
+
+#[test]
+fn a_read_outside_a_shared_variable_is_a_hazard_and_gives_nan() {
+    let at = |offset: u32| {
+        let body = ".shared .u32 tile[32]; mov.u32 %r2, tile; mad.lo.u32 %r2, %t, 4, %r2; st.shared.u32 [%r2], %t;";
+        run(32, &format!("{body} bar.sync 0; ld.shared.u32 %out, [%r2+{offset}];"))
+    };
+    assert_eq!(at(0), each(32, |t| t));
+    let values = assert_hazard(at(4), SharedOverread, &["thread (31, 0, 0)", "outside a shared variable", "offset 128"]);
+    assert!(values[30] == 31 && f32::from_bits(values[31]).is_nan());
 }
 
 #[test]

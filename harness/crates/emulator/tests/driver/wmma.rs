@@ -1,6 +1,6 @@
 //! `wmma`, from matrices in memory to a matrix in memory.
 
-use emulator::FaultKind::{Other, OutOfBounds, Race};
+use emulator::FaultKind::{Hazard, Other, OutOfBounds};
 
 use crate::kernel::{assert_fails, module, run_module};
 use crate::matrices::{Matrix, decode, encode};
@@ -70,5 +70,5 @@ fn a_matrix_must_be_aligned_in_bounds_and_the_same_for_all_lanes() {
     assert_eq!(load("[%base]"), Ok(vec![9; 128]));
     assert_fails(load("[%base], 18"), MISALIGNED_ADDRESS, Other, &["stride of 36 bytes"]);
     assert_fails(load("[%base], 24"), ILLEGAL_ADDRESS, OutOfBounds, &["global read"]);
-    assert_fails(load("[%own]"), ILLEGAL_INSTRUCTION, Race, &["thread (1, 0, 0)", "same address"]);
+    assert_fails(load("[%own]"), ILLEGAL_INSTRUCTION, Hazard, &["thread (1, 0, 0)", "same address"]);
 }
