@@ -103,7 +103,7 @@ cases:
       options: [-DFAULT=dropped_last_pixel, -DDIRECTION=backward_filter, -DIN=bf16]
   - name: lost_updates
     description: threads add into a filter gradient without atomics
-    tags: [mismatch]
+    tags: [hazard]
     direction: backward_filter
     kernel:
       <<: *forward

@@ -55,7 +55,7 @@ cases:
     kernel: {<<: *plain, options: [-DFAULT=dropped_k_tail, -DIN=f16]}
   - name: read_past_k
     description: the loop over K runs once too often, into a guard
-    tags: [mismatch]
+    tags: [out_of_bounds]
     kernel: {<<: *plain, options: [-DFAULT=read_past_k]}
   - name: swapped_outputs
     description: two neighbouring outputs change places

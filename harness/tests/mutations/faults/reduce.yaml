@@ -24,7 +24,7 @@ cases:
     kernel: {<<: *forward, options: [-DFAULT=narrow_parts, -DIN=f16]}
   - name: missing_barrier
     description: the tree starts before all parts are stored
-    tags: [mismatch]
+    tags: [hazard]
     kernel: {<<: *forward, options: [-DFAULT=missing_barrier]}
   - name: maximum_from_zero
     description: the search for the maximum starts at 0

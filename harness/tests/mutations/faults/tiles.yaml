@@ -17,11 +17,11 @@ cases:
     kernel: {<<: *tiled, options: [-DFAULT=stale_edge]}
   - name: no_barrier_after_load
     description: no barrier between loading a tile and using it
-    tags: [mismatch]
+    tags: [hazard]
     kernel: {<<: *tiled, options: [-DFAULT=no_barrier_after_load]}
   - name: no_barrier_before_load
     description: no barrier between using a tile and loading the next
-    tags: [mismatch]
+    tags: [hazard]
     kernel: {<<: *tiled, options: [-DFAULT=no_barrier_before_load]}
   - name: tile_overrun
     description: a write one past a tile in shared memory

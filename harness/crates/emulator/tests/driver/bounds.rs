@@ -46,7 +46,8 @@ fn unmap(start: u64) {
 
 #[test]
 fn a_declared_buffer_traps_kernels_at_its_first_byte_outside_but_not_copies() {
-    let reads = [(0, ""), (9, ""), (10, "1 bytes past the end of x"), (-1, "1 bytes before x"), (900, "890 bytes past")];
+    let reads =
+        [(0, ""), (9, ""), (10, "1 bytes past the end of x"), (-1, "1 bytes before x"), (900, "890 bytes past")];
     for (offset, words) in reads {
         let gpu = Gpu::open(SM_90);
         let start = gpu.upload(&[3_u8; 2048]);

@@ -4,7 +4,7 @@ use emulator::FaultKind::OutOfBounds;
 use emulator::HazardKind::Race;
 
 use crate::kernel::{Failed, assert_fails, assert_hazard, each, module, run_module};
-use crate::status::{ILLEGAL_ADDRESS, ILLEGAL_INSTRUCTION};
+use crate::status::ILLEGAL_ADDRESS;
 use crate::support::{SM_90, line};
 
 const COPY: &str = "cp.async.ca.shared.global";

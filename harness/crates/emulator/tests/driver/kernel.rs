@@ -52,7 +52,9 @@ pub(crate) fn run_module(device: i32, ptx: &str, shape: Shape, buffer: &[u32]) -
     check(cu!(cuCtxSynchronize())).map_err(Failed::explain)?;
     let values = gpu.download(address, buffer.len());
     match emulator::take_hazards().into_iter().find(|hazard| hazard.kind != HazardKind::AbsentLane) {
-        Some(it) => Err(Failed { status: 0, kind: FaultKind::Hazard, message: it.message, survived: Some((it.kind, values)) }),
+        Some(it) => {
+            Err(Failed { status: 0, kind: FaultKind::Hazard, message: it.message, survived: Some((it.kind, values)) })
+        }
         None => Ok(values),
     }
 }

@@ -28,7 +28,10 @@ fn broadcast(between: &str) -> String {
 fn a_read_races_with_an_earlier_write_in_a_block_of_any_size() {
     for threads in [2, 32, 33, 1024] {
         assert_eq!(shared(threads, &broadcast(BARRIER)), each(threads, |_| 7));
-        assert_races(shared(threads, &broadcast("")), &["PTX line 15: race in shared memory", "0 wrote", "PTX line 14"]);
+        assert_races(
+            shared(threads, &broadcast("")),
+            &["PTX line 15: race in shared memory", "0 wrote", "PTX line 14"],
+        );
     }
     assert_races(shared(64, &broadcast("")), &["thread (32, 0, 0)", "warp 0"]);
 }

@@ -71,7 +71,8 @@ fn a_read_outside_a_shared_variable_is_a_hazard_and_gives_nan() {
         run(32, &format!("{body} bar.sync 0; ld.shared.u32 %out, [%r2+{offset}];"))
     };
     assert_eq!(at(0), each(32, |t| t));
-    let values = assert_hazard(at(4), SharedOverread, &["thread (31, 0, 0)", "outside a shared variable", "offset 128"]);
+    let values =
+        assert_hazard(at(4), SharedOverread, &["thread (31, 0, 0)", "outside a shared variable", "offset 128"]);
     assert!(values[30] == 31 && f32::from_bits(values[31]).is_nan());
 }
 
