@@ -1,8 +1,9 @@
 //! A kernel's accesses to each state space.
 
 use emulator::FaultKind::{Other, OutOfBounds};
+use emulator::HazardKind::Race;
 
-use crate::kernel::{assert_fails, each, module, run, run_module, run_with};
+use crate::kernel::{assert_fails, assert_hazard, each, module, run, run_module, run_with};
 use crate::status::{ILLEGAL_ADDRESS, INVALID_ADDRESS_SPACE, MISALIGNED_ADDRESS};
 use crate::support::{Gpu, SM_90, Shape, line};
 
@@ -101,7 +102,8 @@ fn atomics_from_every_block_all_count() {
 
 #[test]
 fn blocks_that_race_give_the_result_of_running_in_order() {
-    let on_200_blocks = |body: &str| run_module(SM_90, &module("sm_90", "", body), line(200, 1), &[0; 200]).unwrap();
+    let on_200_blocks =
+        |body: &str| assert_hazard(run_module(SM_90, &module("sm_90", "", body), line(200, 1), &[0; 200]), Race, &[]);
     assert_eq!(on_200_blocks("st.global.u32 [%base], %i; ret;")[0], 199);
     assert_eq!(
         on_200_blocks("ld.global.u32 %r2, [%base]; add.u32 %r2, %r2, 1; st.global.u32 [%base], %r2; ret;")[0],
@@ -111,5 +113,5 @@ fn blocks_that_race_give_the_result_of_running_in_order() {
     // No one block both reads and writes an allocation here, so only their journals together show the conflict.
     let body = "setp.eq.u32 %p0, %i, 0; @%p0 st.global.u32 [flag], 7; @!%p0 ld.global.u32 %out, [flag];";
     let words = run_module(SM_90, &module("sm_90", ".global .u32 flag;", body), line(8, 1), &[0; 8]);
-    assert_eq!(words, each(8, |block| if block == 0 { 0 } else { 7 }));
+    assert_eq!(Ok(assert_hazard(words, Race, &[])), each(8, |block| if block == 0 { 0 } else { 7 }));
 }
