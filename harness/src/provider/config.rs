@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use emulator::HazardKind;
+
 use super::kernel::config::KernelConfig;
 use super::library::{self, LibraryConfig};
 use super::{
@@ -43,6 +45,11 @@ pub(crate) trait Config: Any + Send + Sync {
     /// The keys by which the case could declare another precision class, each with that class.
     fn alternatives(&self, _declared: &oracle::Precision) -> Vec<(String, oracle::Precision)> {
         Vec::new()
+    }
+
+    /// Whether this hazard is only a note.
+    fn allows(&self, _hazard: HazardKind) -> bool {
+        false
     }
 
     /// `None` if the operation has the provider, as it has for a library and for our own kernels.

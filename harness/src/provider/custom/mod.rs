@@ -9,6 +9,7 @@ mod write;
 
 use std::sync::Arc;
 
+use emulator::HazardKind;
 use oracle::{DType, Fp8Sums, Precision};
 
 use self::class::{Method, Units};
@@ -38,6 +39,14 @@ pub(super) static ROW: Row = Row {
     pin: None,
 };
 
+/// The words of `allow`.
+pub(crate) const HAZARDS: [(&str, HazardKind); 4] = [
+    ("race", HazardKind::Race),
+    ("divergent_barrier", HazardKind::DivergentBarrier),
+    ("shuffle_mask", HazardKind::ShuffleMask),
+    ("shared_overread", HazardKind::SharedOverread),
+];
+
 /// A case's `kernel`, for one problem.
 pub(crate) struct CustomKernel {
     pub sources: Sources,
@@ -49,6 +58,8 @@ pub(crate) struct CustomKernel {
     operands: DType,
     math: Math,
     expressions: Expressions,
+    /// The hazards that are notes, and not failures.
+    allowed: Vec<(&'static str, HazardKind)>,
 }
 
 impl Language {
@@ -99,6 +110,10 @@ impl Config for CustomKernel {
 
     fn alternatives(&self, declared: &Precision) -> Vec<(String, Precision)> {
         self.other_classes(Units { tensor_cores: declared.tensor_cores, fp8_sums: declared.fp8_sums })
+    }
+
+    fn allows(&self, hazard: HazardKind) -> bool {
+        self.allowed.iter().any(|&(_, kind)| kind == hazard)
     }
 
     fn provider(&self) -> Option<Box<dyn Provider + '_>> {
