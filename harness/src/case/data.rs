@@ -11,7 +11,8 @@ use crate::ops::SOURCE_KEYS;
 use crate::provider::Tensor;
 use crate::yaml::{Errors, Node, Scope, Value, paths};
 
-pub(super) const KINDS: [DataKind; 4] = [DataKind::Given, DataKind::Exact, DataKind::Wide, DataKind::Random];
+pub(super) const KINDS: [DataKind; 5] =
+    [DataKind::Given, DataKind::Exact, DataKind::Wide, DataKind::Special, DataKind::Random];
 /// Every integer up to this is an f64.
 const LARGEST_INTEGER: i64 = 1 << 53;
 

@@ -16,7 +16,7 @@ pub(super) struct Args {
     /// Writes each problem's inputs and unrounded outputs to a folder under this one, as f64 .npy files
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// given, exact, wide or random [default: given if the case gives data, else random]
+    /// given, exact, wide, special or random [default: given if the case gives data, else random]
     #[arg(long, value_name = "KIND", value_parser = data_kind)]
     data: Option<DataKind>,
     /// Changes nothing: the output is always JSON

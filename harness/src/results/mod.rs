@@ -230,6 +230,9 @@ pub(crate) struct TestResult {
     /// The share of all products that `exact` data checked one by one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub products_covered: Option<f64>,
+    /// Where a maximum is taken: the share of the places in a row that need a spike and had one in `exact` data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub maxima_covered: Option<f64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -78,6 +78,8 @@ pub enum DataKind {
     Given,
     Exact,
     Wide,
+    /// Values with a meaning of their own: −∞ among logits and masks, and the label that a loss ignores.
+    Special,
     Random,
 }
 
@@ -95,6 +97,7 @@ impl fmt::Display for DataKind {
             Self::Given => "given",
             Self::Exact => "exact",
             Self::Wide => "wide",
+            Self::Special => "special",
             Self::Random => "random",
         })
     }
@@ -116,17 +119,44 @@ pub struct DataSet {
 pub struct Design {
     kind: DataKind,
     name: Cow<'static, str>,
+    /// In a series: which pass this is, from 0, and how many there are.
+    pass: Option<[usize; 2]>,
 }
 
 impl Design {
     /// For data on which one wrong index or term changes the output by far more than rounding does.
     pub const fn exact(name: &'static str) -> Self {
-        Self { kind: DataKind::Exact, name: Cow::Borrowed(name) }
+        Self { kind: DataKind::Exact, name: Cow::Borrowed(name), pass: None }
     }
 
     /// For data that takes all of a type's precision or range.
     pub const fn wide(name: &'static str) -> Self {
-        Self { kind: DataKind::Wide, name: Cow::Borrowed(name) }
+        Self { kind: DataKind::Wide, name: Cow::Borrowed(name), pass: None }
+    }
+
+    /// For data that a kernel need not take, if its callers never give it.
+    pub const fn special(name: &'static str) -> Self {
+        Self { kind: DataKind::Special, name: Cow::Borrowed(name), pass: None }
+    }
+
+    /// So many sets of this design. Each looks for one narrow fault and may leave most of the output zero, so it can
+    /// fail a test, but a pass rests on the other sets.
+    pub fn series(self, passes: usize) -> impl Iterator<Item = Self> {
+        (0..passes).map(move |pass| Self { pass: Some([pass, passes]), ..self.clone() })
+    }
+
+    /// Which pass of this design's series `other` is, if it is one.
+    pub fn pass_in(&self, other: Option<&Self>) -> Option<usize> {
+        other.filter(|other| other.name == self.name)?.pass.map(|[pass, _]| pass)
+    }
+}
+
+impl fmt::Display for Design {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.pass {
+            Some([pass, passes]) if passes > 1 => write!(f, "{}, pass {} of {passes}", self.name, pass + 1),
+            _ => f.write_str(&self.name),
+        }
     }
 }
 
@@ -150,6 +180,20 @@ pub(crate) enum Recipe {
 }
 
 impl DataSet {
+    pub(crate) fn is_in_a_series(&self) -> bool {
+        self.design.as_ref().is_some_and(|design| design.pass.is_some())
+    }
+
+    /// What the message of any failure on this set ends with. It is empty unless the set is `special`.
+    pub fn advice(&self) -> &'static str {
+        if self.kind() == DataKind::Special {
+            "; if the kernel never gets −∞ or the label −100, leave `special` data out with \
+             `data: [given, exact, wide, random]`"
+        } else {
+            ""
+        }
+    }
+
     pub fn kind(&self) -> DataKind {
         match self.recipe {
             Recipe::Given => DataKind::Given,
@@ -167,7 +211,7 @@ impl fmt::Display for DataSet {
             Recipe::Exact { period, pass } if period > 1 => write!(f, ", pass {} of {period}", pass + 1),
             Recipe::Wide { operand: Operand::First, .. } => f.write_str(", first operand"),
             Recipe::Wide { operand: Operand::Second, .. } => f.write_str(", second operand"),
-            _ => self.design.iter().try_for_each(|design| write!(f, ", {}", design.name)),
+            _ => self.design.iter().try_for_each(|design| write!(f, ", {design}")),
         }?;
         f.write_str(if self.negated { ", negated" } else { "" })
     }

@@ -24,7 +24,7 @@ mod walk;
 pub use data::{DataKind, DataSet, Design, Input, Source};
 pub use dtype::DType;
 pub use finding::{Finding, Mismatch, Output};
-pub use formula::{Bound, Evaluated, Formula, FormulaOracle, Pattern, Tolerance};
+pub use formula::{Bound, Evaluated, Formula, FormulaOracle, Pattern, Tolerance, Totals};
 pub use layout::{Layout, find_elements};
 pub use part::Part;
 pub use precision::{Precision, Transform};

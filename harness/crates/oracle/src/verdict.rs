@@ -46,6 +46,8 @@ pub struct Verdict {
     pub limit_used: Option<f64>,
     /// The share of all products that `exact` data checked one by one.
     pub products_covered: Option<f64>,
+    /// Where the operation takes a maximum: the share of the places in a row that need a spike and had one.
+    pub maxima_covered: Option<f64>,
     pub notes: Vec<String>,
 }
 
@@ -72,7 +74,16 @@ impl Verdict {
             }
         }
         let limit_used = findings.iter().filter_map(|finding| finding.limit_used).reduce(f64::max);
-        Self { outcome, check: Check::Full, message, mismatch, limit_used, products_covered, notes }
+        Self {
+            outcome,
+            check: Check::Full,
+            message,
+            mismatch,
+            limit_used,
+            products_covered,
+            maxima_covered: None,
+            notes,
+        }
     }
 }
 

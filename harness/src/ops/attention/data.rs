@@ -1,31 +1,31 @@
 //! Designed data. Random logits lie near zero and spread the weight over all keys, which hides most faults.
 //!
-//! `v` and `do` have random signs, which the bound relies on, in all but `ALIGNED`.
+//! `v` and `do` have random signs, which the bound relies on, wherever `is_aligned` does not say otherwise.
 
 use oracle::{DType, Design, Pattern, Source};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::shape::{Role, Shape};
+use crate::ops::shared::runs::RUNS;
+use crate::ops::shared::spikes::SCATTER;
 
 const PAIRS: Design = Design::exact("two keys for each query");
 const ENDS: Design = Design::exact("spikes on the first and last keys");
 const NEXT: Design = Design::exact("a spike on the first hidden key");
-const MASKED: Design = Design::exact("most keys masked");
-pub(super) const ALIGNED: Design = Design::exact("gradients that do not cancel");
+const FEW_UNMASKED: Design = Design::exact("most keys masked");
+const ALIGNED: Design = Design::exact("gradients that do not cancel");
 const LOW: Design = Design::wide("logits far below zero");
 
 /// With no more keys or elements of `dq` than this, chance may cancel a gradient down to its bound in every other data set.
 const FEW: usize = 16;
 /// The logit of a key that a query singles out. A larger one would loosen the bound of TF32.
-const CHOSEN: f64 = 24.0;
+pub(super) const CHOSEN: f64 = 24.0;
 /// The standard deviation of logits that are left to chance.
 const SPREAD: f64 = 1.5;
-/// Finite, because kernels differ in what they make of a tile that holds only −∞.
+/// Finite, since −∞ belongs to `special` data, which a case may leave out.
 const MASKED_OUT: f64 = -10_000.0;
 /// About so many keys of a row escape the mask, besides the one that always does.
 const UNMASKED: u64 = 2;
-/// A prime above any length, so that consecutive rows reach every key.
-const SCATTER: u128 = 2_654_435_761;
 /// Keeps `q` and `k` within f16 at any scale.
 const LARGEST: f64 = 4096.0;
 
@@ -37,19 +37,25 @@ pub(super) struct Data {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+pub(super) struct Place {
     /// Counted through the batch.
-    head: usize,
-    row: usize,
-    column: usize,
+    pub head: usize,
+    pub row: usize,
+    pub column: usize,
 }
 
 impl Data {
     pub(super) fn designs(&self) -> Vec<Design> {
         let shape = &self.shape;
         let may_cancel = shape.backward && (shape.seen() <= FEW || shape.query_length * shape.head_size <= FEW);
-        let optional = [shape.causal.then_some(NEXT), shape.mask.then_some(MASKED), may_cancel.then_some(ALIGNED)];
-        [LOW, PAIRS, ENDS].into_iter().chain(optional.into_iter().flatten()).collect()
+        let optional =
+            [shape.causal.then_some(NEXT), shape.mask.then_some(FEW_UNMASKED), may_cancel.then_some(ALIGNED)];
+        [LOW, PAIRS, ENDS].into_iter().chain(optional.into_iter().flatten()).chain(self.series()).collect()
+    }
+
+    /// Whether rounding errors may line up on this design.
+    pub(super) fn is_aligned(&self, design: &Design) -> bool {
+        *design == ALIGNED || (!self.shape.backward && RUNS.pass_in(Some(design)).is_some())
     }
 
     pub(super) fn pattern(&self, design: Option<&Design>, role: Role) -> Pattern<'_> {
@@ -96,13 +102,13 @@ impl Data {
                     (0.75 + x / 4.0) * if alternates && at.row % 2 == 1 { -size } else { size }
                 })
             }
-            Role::Mask if is(MASKED) => self.edit(role, move |at, x| self.mask(at, x)),
-            _ => Pattern::Drawn(Source::Generated),
+            Role::Mask if is(FEW_UNMASKED) => self.edit(role, move |at, x| self.mask(at, x)),
+            _ => self.in_series(design, role).unwrap_or(Pattern::Drawn(Source::Generated)),
         }
     }
 
     /// Replaces each generated value by a function of it and its place.
-    fn edit<'a>(&self, role: Role, value: impl Fn(Place, f64) -> f64 + Sync + 'a) -> Pattern<'a> {
+    pub(super) fn edit<'a>(&self, role: Role, value: impl Fn(Place, f64) -> f64 + Sync + 'a) -> Pattern<'a> {
         let [_, _, rows, columns] = self.shape.of(role);
         let edit = move |start: usize, values: &mut [f64]| {
             let mut at = Place { head: start / columns / rows, row: start / columns % rows, column: start % columns };
@@ -119,12 +125,12 @@ impl Data {
     }
 
     /// The exponential of this overflows the type that sums are kept in, and that of its negative is zero there.
-    fn far(&self) -> f64 {
+    pub(super) fn far(&self) -> f64 {
         if self.dtype == DType::F64 { 1000.0 } else { 120.0 }
     }
 
     /// What an element of `q` and one of `k` must both be to add this to a logit.
-    fn amplitude(&self, logit: f64) -> f64 {
+    pub(super) fn amplitude(&self, logit: f64) -> f64 {
         if self.shape.scale == 0.0 {
             1.0
         } else {
@@ -149,7 +155,7 @@ impl Data {
     }
 
     /// Counts the queries back from the last, which a ragged tail makes the likeliest to go wrong.
-    fn turn(&self, query: Place) -> usize {
+    pub(super) fn turn(&self, query: Place) -> usize {
         (query.head + 1) * self.shape.query_length - 1 - query.row
     }
 

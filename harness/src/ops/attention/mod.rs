@@ -6,6 +6,7 @@ mod data;
 mod kernel;
 mod params;
 mod reference;
+mod series;
 mod shape;
 mod strips;
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use oracle::{Design, Evaluated, Formula, Input, Pattern, Precision, Source, Tolerance};
 
 use super::bound::{self, Rounding};
-use super::data::{ALIGNED, Data};
+use super::data::Data;
 use super::shape::{Role, Shape};
 use super::strips::{Inputs, Strip, dot, walk};
 
@@ -41,6 +41,10 @@ impl Formula for Reference {
         self.data.designs()
     }
 
+    fn maxima_covered(&self) -> Option<f64> {
+        Some(self.data.spikes().covered())
+    }
+
     fn pattern(&self, design: Option<&Design>, tensor: usize) -> Pattern<'_> {
         self.data.pattern(design, self.data.shape.inputs()[tensor])
     }
@@ -68,7 +72,7 @@ impl Formula for Reference {
     fn tolerances(&self, evaluated: &Evaluated, precision: &Precision) -> Vec<Tolerance> {
         let shape = &self.data.shape;
         let tensors: Vec<_> = (0..shape.inputs().len()).map(evaluated.input).collect();
-        let aligned = evaluated.design.map_or(self.may_align, |design| *design == ALIGNED);
+        let aligned = evaluated.design.map_or(self.may_align, |design| self.data.is_aligned(design));
         let rounding = Rounding::new(self.data.dtype, precision, aligned);
         let bounds = bound::of(shape, &Inputs::new(shape, &tensors), evaluated.outputs, rounding);
         bounds.into_iter().map(Tolerance::Within).collect()

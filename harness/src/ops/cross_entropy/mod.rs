@@ -50,7 +50,7 @@ fn build(fields: &Fields) -> Option<Box<dyn Operation>> {
     let dtype = logits.layout.dtype;
     let math = fields.math_without_products(dtype);
     Some(Box::new(CrossEntropy {
-        loss: Loss { batch, classes, dtype },
+        loss: Loss { batch, classes, dtype, output: loss.layout.dtype },
         math,
         inputs: [logits, labels],
         outputs: [loss],
@@ -83,7 +83,7 @@ impl Operation for CrossEntropy {
     }
 
     fn provider(&self, family: Family) -> Option<Box<dyn Provider + '_>> {
-        let Self { loss: Loss { batch, classes, dtype }, inputs, outputs, .. } = self;
+        let Self { loss: Loss { batch, classes, dtype, .. }, inputs, outputs, .. } = self;
         let (logits, labels, loss) = (&inputs[0].layout, &inputs[1].layout, &outputs[0].layout);
         // `CrossEntropy` in `kernels/cross_entropy_direct.cu`.
         let words = [&[*batch, *classes][..], &logits.strides, &labels.strides, &loss.strides, &[loss.dtype as usize]];

@@ -3,6 +3,11 @@
 use oracle::compute::{Exponentials, map_rows};
 use oracle::{Bound, DType, Design, Evaluated, Formula, Pattern, Precision, Source, Tolerance};
 
+use crate::ops::shared::masked::MASKED;
+use crate::ops::shared::rows::{Rows, Spike};
+use crate::ops::shared::runs::{RUNS, Runs};
+use crate::ops::shared::spikes::{OVERFLOWING, SPIKES};
+
 const LOGITS: usize = 0;
 pub(super) const LABELS: usize = 1;
 /// PyTorch's default `ignore_index`.
@@ -10,11 +15,9 @@ const IGNORED: f64 = -100.0;
 
 const FIRST: Design = Design::exact("spike at the first class");
 const LAST: Design = Design::exact("spike at the last class");
-const SCATTERED: Design = Design::exact("scattered spikes");
+const IGNORING: Design = Design::special("labels to ignore");
 const HIGH: Design = Design::wide("far above zero");
 const LOW: Design = Design::wide("far below zero");
-/// A prime above any number of classes, so that as many rows as classes put a spike on each.
-const SCATTER: usize = 2_654_435_761;
 /// Shifted logits lie this far either side of their centre.
 const SPREAD: f64 = 4.0;
 
@@ -24,6 +27,8 @@ pub(super) struct Loss {
     pub classes: usize,
     /// Of the logits.
     pub dtype: DType,
+    /// Of the loss.
+    pub output: DType,
 }
 
 impl Loss {
@@ -41,17 +46,60 @@ impl Loss {
         if self.dtype == DType::F64 { 1000.0 } else { 112.0 }
     }
 
-    /// Random logits, of which the one at `class(row)` outweighs all others.
-    fn spikes(&self, class: impl Fn(usize) -> usize + Sync + 'static) -> Pattern<'_> {
-        let edit = move |start: usize, values: &mut [f64]| {
-            for row in start / self.classes..(start + values.len()).div_ceil(self.classes) {
-                let place = (row * self.classes + class(row)).checked_sub(start);
-                if let Some(value) = place.and_then(|place| values.get_mut(place)) {
-                    *value += self.far();
-                }
+    fn rows(&self) -> Rows {
+        Rows { outer: self.batch, length: self.classes, inner: 1 }
+    }
+
+    fn runs(&self) -> Runs {
+        let terms = Runs::terms_at_a_boundary(self.classes, self.output, f64::ln);
+        Runs::new(self.classes, terms, self.batch, self.rows().elements())
+    }
+
+    fn logits(&self, design: Option<&Design>) -> Pattern<'static> {
+        let (rows, far) = (self.rows(), self.far());
+        let around = |centre: f64| Pattern::Drawn(Source::Uniform { lo: centre - SPREAD, hi: centre + SPREAD });
+        if let Some(pass) = SPIKES.pass_in(design) {
+            rows.spiked_in_pass(Source::Generated, pass, OVERFLOWING)
+        } else if let Some(pass) = RUNS.pass_in(design) {
+            rows.level_in_pass(self.runs(), pass, -far)
+        } else if let Some(pass) = MASKED.pass_in(design) {
+            rows.masked_in_pass(pass)
+        } else {
+            match design {
+                Some(design) if *design == FIRST => rows.spiked(Source::Generated, Spike::First, move |_| far),
+                Some(design) if *design == LAST => rows.spiked(Source::Generated, Spike::Last, move |_| far),
+                Some(design) if *design == HIGH => around(far),
+                Some(design) if *design == LOW => around(-far),
+                _ => Pattern::Drawn(Source::Generated),
             }
-        };
-        Pattern::Edited(Source::Generated, Box::new(edit))
+        }
+    }
+
+    fn labels(&self, design: Option<&Design>) -> Pattern<'static> {
+        let (classes, last) = (self.classes, self.classes - 1);
+        let (labels, random) = (Rows { length: 1, ..self.rows() }, Source::Integers { lo: 0, hi: last as i64 });
+        if let Some(pass) = SPIKES.pass_in(design) {
+            // Beside the spike, since a kernel may start its maximum from the label's logit.
+            let spikes = self.rows().spikes();
+            labels.edited(random, move |row, _, _| ((spikes.place(row, pass) + 1) % classes) as f64)
+        } else if let Some(pass) = RUNS.pass_in(design) {
+            let runs = self.runs();
+            labels.edited(random, move |row, _, _| runs.last(row, pass) as f64)
+        } else if let Some(pass) = MASKED.pass_in(design) {
+            let masked = self.rows().masked();
+            labels.edited(random, move |row, _, _| masked.kept(row, pass, classes) as f64)
+        } else if IGNORING.pass_in(design).is_some() {
+            // Counted from the last row, where reading 100 logits back is least likely to leave the tensor.
+            let batch = self.batch;
+            labels.edited(random, move |row, _, label| if (batch - row) % 3 == 1 { IGNORED } else { label })
+        } else {
+            match design {
+                // A label on the spike gives a loss of zero, which one row alone must not have.
+                Some(design) if *design == FIRST => Pattern::cycle(vec![last as f64, 0.0]),
+                Some(design) if *design == LAST => Pattern::cycle(vec![0.0, last as f64]),
+                _ => Pattern::Drawn(random),
+            }
+        }
     }
 
     fn bound(&self, row: &[f64], loss: f64, u: f64) -> Bound {
@@ -74,25 +122,17 @@ impl Formula for Loss {
     }
 
     fn designs(&self) -> Vec<Design> {
-        vec![FIRST, LAST, SCATTERED, HIGH, LOW]
+        let exact = self.rows().spikes().designs().chain(RUNS.series(self.runs().passes));
+        let special = self.rows().masked().designs().chain(IGNORING.series(1));
+        [FIRST, LAST, HIGH, LOW].into_iter().chain(exact).chain(special).collect()
+    }
+
+    fn maxima_covered(&self) -> Option<f64> {
+        Some(self.rows().spikes().covered())
     }
 
     fn pattern(&self, design: Option<&Design>, tensor: usize) -> Pattern<'_> {
-        let (classes, last) = (self.classes, self.classes - 1);
-        let is = |wanted: Design| design == Some(&wanted);
-        let around = |centre: f64| Pattern::Drawn(Source::Uniform { lo: centre - SPREAD, hi: centre + SPREAD });
-        match tensor {
-            LOGITS if is(FIRST) => self.spikes(|_| 0),
-            LOGITS if is(LAST) => self.spikes(move |_| last),
-            LOGITS if is(SCATTERED) => self.spikes(move |row| (row * SCATTER + classes / 2) % classes),
-            LOGITS if is(HIGH) => around(self.far()),
-            LOGITS if is(LOW) => around(-self.far()),
-            LOGITS => Pattern::Drawn(Source::Generated),
-            // A label on the spike gives a loss of zero, which one row alone must not have.
-            _ if is(FIRST) => Pattern::cycle(vec![last as f64, 0.0]),
-            _ if is(LAST) => Pattern::cycle(vec![0.0, last as f64]),
-            _ => Pattern::Drawn(Source::Integers { lo: 0, hi: last as i64 }),
-        }
+        if tensor == LOGITS { self.logits(design) } else { self.labels(design) }
     }
 
     fn invalid_input(&self, inputs: &[Vec<f64>]) -> Option<String> {

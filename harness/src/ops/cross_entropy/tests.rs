@@ -13,7 +13,7 @@ fn oracle(batch: usize, classes: usize, dtype: DType, logits: Source) -> Formula
         Input { name: "labels", dtype: DType::I32, source: Source::Generated },
     ];
     let loss = Output { name: "loss", dtype: DType::F32, shape: vec![batch] };
-    FormulaOracle::new(Loss { batch, classes, dtype }, inputs, vec![loss], 0)
+    FormulaOracle::new(Loss { batch, classes, dtype, output: DType::F32 }, inputs, vec![loss], 0)
 }
 
 fn judge(batch: usize, classes: usize, dtype: DType, logits: Source, model: Model) -> Verdict {
@@ -21,7 +21,8 @@ fn judge(batch: usize, classes: usize, dtype: DType, logits: Source, model: Mode
     let finding = |set| {
         let logits: Vec<f32> = dtype.decode(&oracle.input(&set, 0)).iter().map(|&logit| logit as f32).collect();
         let rows = logits.chunks(classes).zip(DType::I32.decode(&oracle.input(&set, 1)));
-        let losses: Vec<f64> = rows.map(|(row, label)| model(row, label as usize).into()).collect();
+        let losses: Vec<f64> =
+            rows.map(|(row, label)| if label < 0.0 { 0.0 } else { model(row, label as usize).into() }).collect();
         let mut judge = oracle.reference(&set).judge(0, &precision);
         judge.feed(&DType::F32.encode(&losses));
         judge.finish()
@@ -39,7 +40,7 @@ fn in_order(row: &[f32], label: usize) -> f32 {
 }
 
 fn online(row: &[f32], label: usize) -> f32 {
-    let (max, sum) = row.iter().fold((f32::NEG_INFINITY, 0.0), |(old, sum): (f32, f32), &logit| {
+    let (max, sum) = row.iter().fold((f32::MIN, 0.0), |(old, sum): (f32, f32), &logit| {
         let max = old.max(logit);
         (max, sum * (old - max).exp() + (logit - max).exp())
     });
@@ -50,7 +51,8 @@ fn online(row: &[f32], label: usize) -> f32 {
 fn worst_intrinsics<const SIGN: i32>(row: &[f32], label: usize) -> f32 {
     let off = |value: f32, ulps: i32| f32::from_bits(value.to_bits().saturating_add_signed(SIGN * ulps));
     let max = max(row);
-    let sum: f32 = row.iter().map(|logit| off((logit - max).exp(), 2 + (1.173 * (max - logit)) as i32)).sum();
+    let sum: f32 =
+        row.iter().map(|logit| off((logit - max).exp(), 2 + (1.173 * (max - logit)).min(200.0) as i32)).sum();
     let log = if sum <= 2.0 { sum.ln() + SIGN as f32 * (-21.41f32).exp2() } else { off(sum.ln(), 3) };
     log + (max - row[label])
 }

@@ -2,11 +2,12 @@
 
 use std::ops::Add;
 
-use oracle::{Bound, DType, Evaluated, Precision, Tolerance};
+use oracle::{Bound, DType, Evaluated, Precision, Tolerance, Totals};
 use rayon::prelude::*;
 
 use super::Mode;
 use super::reference::{DY, Pooling, X};
+use crate::ops::shared::sums::smallest_normal;
 
 /// In unit roundoffs. `__fdividef` may take four, and a rounded reciprocal on each of three axes takes six.
 const DIVISION: f64 = 6.0;
@@ -77,6 +78,22 @@ pub(super) fn tolerance(pooling: &Pooling, evaluated: &Evaluated, precision: &Pr
         }
     };
     Tolerance::Within(terms.par_iter().zip(&evaluated.outputs[0]).with_min_len(1 << 13).map(bound).collect())
+}
+
+/// However equal maxima share a gradient, a plane of `dx` holds all of it once. This is for a positive `dy`.
+pub(super) fn totals(pooling: &Pooling, precision: &Precision) -> Totals {
+    let (geometry, sums) = (&pooling.geometry, precision.partial_sums.unwrap_or(precision.accumulator));
+    let most = |of: fn(DType) -> f64| pooling.dtypes.into_iter().chain([sums]).map(of).fold(0.0, f64::max);
+    let additions = geometry.divisor().min(geometry.y_plane() as f64);
+    Totals {
+        elements: geometry.x_plane(),
+        // A share may be rounded, and so may the output. The last term is for the sum that checks them.
+        relative: 4.0 * most(DType::unit_roundoff)
+            + (additions + DIVISION) * sums.unit_roundoff()
+            + geometry.x_plane() as f64 * DType::F64.unit_roundoff(),
+        absolute: geometry.x_plane() as f64 * additions * most(smallest_normal),
+        rule: "one of a window's equal maxima gets its gradient, or they share it",
+    }
 }
 
 /// Each of a window's equal maxima may get all of its gradient, a part of it, or none. So may −∞, which equals padding.

@@ -1,43 +1,47 @@
-//! The generated inputs of a pooling. For a maximum, no two elements of a window are equal.
-
-use std::sync::LazyLock;
+//! The generated inputs of a pooling. For a maximum, no two elements of a window are equal except in `TIES`.
 
 use oracle::{DType, Design, Pattern, Source};
 
 use super::Mode;
 use super::geometry::Geometry;
 use super::reference::{Pooling, X};
+use crate::ops::shared::spikes::{SPIKES, Spikes};
 use crate::ops::shared::windows::Axis;
 
 const RISING: Design = Design::exact("negative and rising");
 const FALLING: Design = Design::exact("negative and falling");
 const LOW: Design = Design::wide("far below zero");
 const INTEGERS: Design = Design::exact("small integers");
+pub(super) const TIES: Design = Design::exact("equal maxima");
 
 const SLOPE_BINADES: u64 = 4;
 const MOST_PASSES: usize = 32;
-/// Further passes stop where they would have the gradient's kernel read this many elements in all.
+/// Passes that a maximum does not need stop where they would have the gradient's kernel read this many elements in all.
 const MOST_READS: usize = 1 << 22;
-static PEAKS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    (1..=MOST_PASSES).map(|pass| format!("a peak at each place of the window, pass {pass}")).collect()
-});
 /// A prime above the size of any window that is worth covering.
 const SCATTER: usize = 2_654_435_761;
 
 pub(super) fn designs(pooling: &Pooling) -> Vec<Design> {
-    let peaks = (0..Peaks::new(&pooling.geometry).passes).map(|pass| Design::exact(&PEAKS[pass]));
+    let peaks = Peaks::new(pooling).spikes.designs();
     match (pooling.mode, pooling.backward) {
-        (Mode::Max, _) => [RISING, FALLING].into_iter().chain(peaks).chain([LOW]).collect(),
+        (Mode::Max, false) => [RISING, FALLING, LOW].into_iter().chain(peaks).collect(),
+        (Mode::Max, true) => [RISING, FALLING, LOW].into_iter().chain(peaks).chain(TIES.series(1)).collect(),
         (Mode::Average, false) => [INTEGERS].into_iter().chain(peaks).collect(),
         (Mode::Average, true) => vec![INTEGERS],
     }
 }
 
+pub(super) fn maxima_covered(pooling: &Pooling) -> Option<f64> {
+    (pooling.mode == Mode::Max).then(|| Peaks::new(pooling).spikes.covered())
+}
+
 pub(super) fn pattern(pooling: &Pooling, design: Option<&Design>, tensor: usize) -> Pattern<'static> {
+    if TIES.pass_in(design).is_some() {
+        return Pattern::Drawn(Source::Constant(1.0));
+    }
     let geometry = &pooling.geometry;
-    let is = |wanted: Design| design == Some(&wanted);
-    let pass = PEAKS.iter().position(|name| is(Design::exact(name)));
-    let (peaks, ladder) = (Peaks::new(geometry), Ladder::new(geometry, pooling.dtypes[0]));
+    let (is, pass) = (|wanted: Design| design == Some(&wanted), SPIKES.pass_in(design));
+    let (peaks, ladder) = (Peaks::new(pooling), Ladder::new(geometry, pooling.dtypes[0]));
     match (pooling.mode, pass) {
         (Mode::Max, Some(pass)) if tensor == X => by_position(geometry, move |plane, at, random| {
             ladder.near(random, plane, at) * if peaks.is_at(pass, plane, at) { 1.0 } else { -1.0 }
@@ -158,13 +162,10 @@ impl Ladder {
 }
 
 /// Windows that share no element and hold no padding. Each has one peak, at another place than the one before.
-#[derive(Clone, Copy)]
 struct Peaks {
     cells: [Cells; 3],
-    /// In one window.
-    places: usize,
-    /// The data sets that give every place a peak, within reason.
-    passes: usize,
+    /// With those windows as its rows.
+    spikes: Spikes,
 }
 
 /// Those windows along one axis.
@@ -189,12 +190,16 @@ impl Cells {
 }
 
 impl Peaks {
-    fn new(geometry: &Geometry) -> Self {
+    fn new(pooling: &Pooling) -> Self {
+        let geometry = &pooling.geometry;
         let cells = geometry.three_axes().map(Cells::new);
         let places: usize = cells.iter().map(|cells| cells.size).product();
         let windows = geometry.planes() * cells.iter().map(|cells| cells.count).product::<usize>();
         let affordable = MOST_READS / geometry.planes() / geometry.x_plane() / geometry.most_in_a_window();
-        Self { cells, places, passes: places.div_ceil(windows).min(affordable.clamp(2, MOST_PASSES)) }
+        let for_every_place = places.div_ceil(windows).min(affordable.clamp(2, MOST_PASSES));
+        let mut spikes = Spikes::new(places, windows, geometry.planes() * geometry.x_plane());
+        spikes.passes = for_every_place.max(if pooling.mode == Mode::Max { spikes.passes } else { 0 });
+        Self { cells, spikes }
     }
 
     fn is_at(&self, pass: usize, plane: usize, at: [usize; 3]) -> bool {
@@ -207,12 +212,6 @@ impl Peaks {
             }
             (window, place) = (window * cells.count + cell, place * cells.size + within);
         }
-        // The ends come first, since there may be too few windows and passes for all places.
-        let places = self.places;
-        match (window * self.passes + pass) % places {
-            0 => place == places - 1,
-            1 => place == 0,
-            turn => place == 1 + turn.wrapping_mul(SCATTER) % (places - 2),
-        }
+        place == self.spikes.place(window, pass)
     }
 }

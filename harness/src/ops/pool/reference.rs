@@ -1,6 +1,6 @@
 //! The CPU reference of a pooling.
 
-use oracle::{DType, Design, Evaluated, Formula, Pattern, Precision, Tolerance};
+use oracle::{DType, Design, Evaluated, Formula, Pattern, Precision, Tolerance, Totals};
 use rayon::prelude::*;
 
 use super::geometry::{Geometry, outputs_of};
@@ -71,6 +71,14 @@ impl Formula for Pooling {
 
     fn tolerances(&self, evaluated: &Evaluated, precision: &Precision) -> Vec<Tolerance> {
         vec![bound::tolerance(self, evaluated, precision)]
+    }
+
+    fn totals(&self, design: Option<&Design>, precision: &Precision) -> Option<Totals> {
+        data::TIES.pass_in(design).map(|_| bound::totals(self, precision))
+    }
+
+    fn maxima_covered(&self) -> Option<f64> {
+        data::maxima_covered(self)
     }
 
     fn density(&self, _: usize) -> f64 {

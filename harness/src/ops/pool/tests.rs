@@ -4,6 +4,7 @@ use oracle::{DType, DataKind, Formula, FormulaOracle, Input, Oracle, Outcome, Ou
 use proptest::prelude::*;
 
 use super::Mode;
+use super::data::TIES;
 use super::geometry::Geometry;
 use super::reference::{DY, Pooling, X};
 use crate::ops::shared::windows::Axis;
@@ -162,6 +163,9 @@ fn no_generated_window_holds_two_equal_values() {
         let pooling = pooling(2, axes, Mode::Max, true, dtype);
         let (oracle, windows) = (oracle(&pooling, GENERATED), windows(&pooling.geometry));
         for set in oracle.data_sets(&Precision::strict(dtype), None) {
+            if TIES.to_string() == set.to_string().trim_start_matches("exact, ") {
+                continue;
+            }
             let x = dtype.decode(&oracle.input(&set, X));
             assert!(x.iter().all(|value| value.is_normal()), "{set}");
             assert!(set.kind() != DataKind::Wide || x.iter().all(|&value| value < 0.0));

@@ -5,13 +5,13 @@ use oracle::{DType, Design, Pattern, Precision, Source};
 
 use super::reference::Function;
 use crate::ops::shared::rows::{Rows, Spike};
+use crate::ops::shared::spikes::SPIKES;
 
 const SMALL: Design = Design::exact("small integers that cancel");
 const SMALL_AGAIN: Design = Design::exact("small integers that cancel in other pairs");
 const LARGE: Design = Design::wide("large integers that cancel");
 const FIRST: Design = Design::exact("maximum first");
 const LAST: Design = Design::exact("maximum last");
-const NEGATIVE: Design = Design::exact("scattered maxima, all negative");
 const TIES: Design = Design::exact("equal maxima");
 const LOW: Design = Design::wide("far below zero");
 const COPIES: Design = Design::exact("small integers");
@@ -24,13 +24,14 @@ const MARGIN: f64 = 16.0;
 
 impl Function {
     pub(super) fn all_designs(&self) -> Vec<Design> {
+        let with_spikes = |designs: [Design; 3]| designs.into_iter().chain(self.rows.spikes().designs()).collect();
         match (self.mode, self.is_backward) {
             // The large ones would overflow f16.
             (Reduction::Sum, false) if self.is_reduced => vec![SMALL, SMALL_AGAIN],
             (Reduction::Sum, false) => vec![SMALL, SMALL_AGAIN, LARGE],
             (Reduction::Sum, true) => vec![COPIES, BINADES],
-            (Reduction::Max, false) => vec![FIRST, LAST, NEGATIVE, LOW],
-            (Reduction::Max, true) => vec![FIRST, LAST, NEGATIVE, TIES],
+            (Reduction::Max, false) => with_spikes([FIRST, LAST, LOW]),
+            (Reduction::Max, true) => with_spikes([FIRST, LAST, TIES]),
         }
     }
 
@@ -40,13 +41,16 @@ impl Function {
         let unit = if is_integer { f64::from(1 << 27) } else { 1.0 };
         let between = |lo: f64, hi: f64| Source::Uniform { lo: lo * unit, hi: hi * unit };
         let spiked = |source, spike| rows.spiked(source, spike, move |_| 3.0 * unit);
+        if let Some(pass) = SPIKES.pass_in(design) {
+            // All negative, which also shows a search that starts at 0.
+            return rows.spiked_in_pass(between(-7.0, -5.0), pass, 3.0 * unit);
+        }
         match design {
             _ if is(SMALL) => cancelling(rows, self.largest_term().min(MOST), 0),
             _ if is(SMALL_AGAIN) => cancelling(rows, self.largest_term().min(MOST), 1),
             _ if is(LARGE) => cancelling(rows, self.largest_term(), 2),
             _ if is(FIRST) => spiked(between(-1.0, 1.0), Spike::First),
             _ if is(LAST) => spiked(between(-1.0, 1.0), Spike::Last),
-            _ if is(NEGATIVE) => spiked(between(-7.0, -5.0), Spike::Scattered),
             _ if is(TIES) => Pattern::Drawn(Source::Integers { lo: -2, hi: -1 }),
             _ if is(LOW) => Pattern::Drawn(match self.dtype {
                 DType::I32 => between(-16.0, -15.0),

@@ -117,6 +117,10 @@ impl Formula for Function {
         }]
     }
 
+    fn maxima_covered(&self) -> Option<f64> {
+        (self.mode == Reduction::Max).then(|| self.rows.spikes().covered())
+    }
+
     fn density(&self, _: usize) -> f64 {
         if self.mode == Reduction::Max && self.is_backward { (self.rows.length as f64).recip() } else { 1.0 }
     }

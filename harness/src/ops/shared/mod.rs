@@ -2,7 +2,10 @@
 
 pub(super) mod activation;
 pub(super) mod axes;
+pub(super) mod masked;
 pub(super) mod rows;
+pub(super) mod runs;
+pub(super) mod spikes;
 pub(super) mod sums;
 pub(super) mod windows;
 

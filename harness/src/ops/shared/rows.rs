@@ -6,10 +6,11 @@ use std::ops::Range;
 use oracle::{Pattern, Source};
 use rayon::prelude::*;
 
+use super::masked::Masked;
+use super::runs::Runs;
+use super::spikes::{SCATTER, Spikes};
 use crate::ops::{Fields, Key};
 
-/// A prime above any axis, so that as many rows as places put a spike on each.
-const SCATTER: u128 = 2_654_435_761;
 /// Rows that are gathered together, so that each cache line is read once.
 const TILE: usize = 16;
 /// Elements that are worth a job of their own.
@@ -111,6 +112,36 @@ impl Rows {
             }
         };
         Pattern::Edited(source, Box::new(edit))
+    }
+
+    pub(in crate::ops) fn spikes(self) -> Spikes {
+        Spikes::new(self.length, self.count(), self.elements())
+    }
+
+    /// `source`, with `height` added where this pass of `spikes` says.
+    pub(in crate::ops) fn spiked_in_pass(self, source: Source, pass: usize, height: f64) -> Pattern<'static> {
+        let spikes = self.spikes();
+        self.edited(source, move |row, at, value| if at == spikes.place(row, pass) { value + height } else { value })
+    }
+
+    /// Logits that are 0 within this pass of `runs`, and `low` elsewhere.
+    pub(in crate::ops) fn level_in_pass(self, runs: Runs, pass: usize, low: f64) -> Pattern<'static> {
+        self.edited(Source::Constant(low), move |row, at, low| if runs.holds(row, pass, at) { 0.0 } else { low })
+    }
+
+    pub(in crate::ops) fn masked(self) -> Masked {
+        Masked::new(self.length, self.count())
+    }
+
+    /// Random logits, with −∞ where this pass of `masked` says.
+    pub(in crate::ops) fn masked_in_pass(self, pass: usize) -> Pattern<'static> {
+        let masked = self.masked();
+        self.edited(
+            Source::Generated,
+            move |row, at, value| {
+                if masked.hides(row, pass, at, self.length) { f64::NEG_INFINITY } else { value }
+            },
+        )
     }
 
     /// `source`, with `height` of the row's number added to one element of each row.

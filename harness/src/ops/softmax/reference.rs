@@ -4,13 +4,16 @@ use oracle::compute::Exponentials;
 use oracle::{Bound, DType, Design, Evaluated, Formula, Pattern, Precision, Source, Tolerance};
 
 use super::bound::RowErrors;
+use crate::ops::shared::masked::MASKED;
 use crate::ops::shared::rows::{Rows, Spike};
+use crate::ops::shared::runs::{RUNS, Runs};
+use crate::ops::shared::spikes::{OVERFLOWING, SPIKES};
 use crate::ops::shared::sums::{self, Signs};
 
 const X: usize = 0;
 const DY: usize = 1;
 
-const SPIKES: [(Design, Spike); 3] = [
+const PLACED: [(Design, Spike); 3] = [
     (Design::exact("spike at the first logit"), Spike::First),
     (Design::exact("spike at the last logit"), Spike::Last),
     (Design::exact("scattered spikes"), Spike::Scattered),
@@ -27,6 +30,8 @@ pub(super) struct Function {
     pub is_log: bool,
     /// Of `x`.
     pub dtype: DType,
+    /// Of `y` or `dx`.
+    pub output: DType,
     /// In the backward direction.
     pub dy: Option<(DType, Signs)>,
 }
@@ -44,6 +49,36 @@ impl Function {
         let is_modest =
             move |row: usize| if matches!(spike, Spike::Scattered) { row.is_multiple_of(4) } else { row % 2 == 1 };
         self.rows.spiked(Source::Generated, spike, move |row| if is_modest(row) { modest } else { far })
+    }
+
+    fn runs(&self) -> Runs {
+        let (rows, output) = (self.rows, |terms: f64| if self.is_log { terms.ln() } else { terms.recip() });
+        let terms = match self.dy {
+            None => Runs::terms_at_a_boundary(rows.length, self.output, output),
+            Some((dy, _)) => Runs::terms_above_rounding([self.dtype, dy, self.output]),
+        };
+        Runs::new(rows.length, terms, rows.count(), rows.elements())
+    }
+
+    /// An input in a set of one of the series, unless it is random there.
+    fn in_series(&self, design: Option<&Design>, tensor: usize) -> Option<Pattern<'static>> {
+        let rows = self.rows;
+        if let Some(pass) = RUNS.pass_in(design) {
+            let runs = self.runs();
+            // Neither these nor their mean is near zero or near another, so a term shows whichever sums lack it.
+            let dy = move |row, at, zero| if runs.holds(row, pass, at) { [3.0, -1.0][at % 2] } else { zero };
+            Some(if tensor == X {
+                rows.level_in_pass(runs, pass, -self.far())
+            } else {
+                rows.edited(Source::Constant(0.0), dy)
+            })
+        } else if tensor == DY {
+            None
+        } else if let Some(pass) = SPIKES.pass_in(design) {
+            Some(rows.spiked_in_pass(Source::Generated, pass, OVERFLOWING))
+        } else {
+            MASKED.pass_in(design).map(|pass| rows.masked_in_pass(pass))
+        }
     }
 
     fn forward(&self, x: &[f64], y: &mut [f64]) {
@@ -76,11 +111,17 @@ impl Formula for Function {
     }
 
     fn designs(&self) -> Vec<Design> {
-        SPIKES.map(|(design, _)| design).into_iter().chain(SHIFTS.map(|(design, _)| design)).collect()
+        let single = PLACED.map(|(design, _)| design).into_iter().chain(SHIFTS.map(|(design, _)| design));
+        let series = self.rows.spikes().designs().chain(RUNS.series(self.runs().passes));
+        single.chain(series).chain(self.rows.masked().designs()).collect()
+    }
+
+    fn maxima_covered(&self) -> Option<f64> {
+        Some(self.rows.spikes().covered())
     }
 
     fn pattern(&self, design: Option<&Design>, tensor: usize) -> Pattern<'_> {
-        let spike = SPIKES.into_iter().find_map(|(known, spike)| (design == Some(&known)).then_some(spike));
+        let spike = PLACED.into_iter().find_map(|(known, spike)| (design == Some(&known)).then_some(spike));
         let shift = SHIFTS.into_iter().find_map(|(known, side)| (design == Some(&known)).then_some(side * self.far()));
         match (tensor, spike, shift) {
             (X, Some(spike), _) => self.spiked_logits(spike),
@@ -92,7 +133,7 @@ impl Formula for Function {
                 let height = (2.0 + 2.0 * (self.rows.length as f64).sqrt()).min(1e4);
                 self.rows.spiked(Source::Generated, spike, move |_| height)
             }
-            _ => Pattern::Drawn(Source::Generated),
+            _ => self.in_series(design, tensor).unwrap_or(Pattern::Drawn(Source::Generated)),
         }
     }
 

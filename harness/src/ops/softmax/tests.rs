@@ -12,7 +12,7 @@ type Forward = fn(&[f32]) -> [Vec<f32>; 2];
 type Backward = fn(bool, &[f32], &[f32], &dyn Fn(f32) -> f32) -> Vec<f32>;
 
 fn oracle(rows: Rows, is_log: bool, dtype: DType, x: Source, dy: Option<Source>) -> FormulaOracle {
-    let function = Function { rows, is_log, dtype, dy: dy.as_ref().map(|dy| (dtype, Signs::of(dy))) };
+    let function = Function { rows, is_log, dtype, output: dtype, dy: dy.as_ref().map(|dy| (dtype, Signs::of(dy))) };
     let inputs = [x].into_iter().chain(dy).map(|source| Input { name: "input", dtype, source }).collect();
     FormulaOracle::new(function, inputs, vec![Output { name: "output", dtype, shape: vec![rows.elements()] }], 0)
 }

@@ -192,6 +192,7 @@ impl Outcome {
             check: (!self.verdicts.is_empty()).then_some(if by_checksum { Check::Checksum } else { Check::Full }),
             limit_used: verdicts().filter_map(|verdict| verdict.limit_used).reduce(f64::max),
             products_covered: verdicts().filter_map(|verdict| verdict.products_covered).reduce(f64::min),
+            maxima_covered: verdicts().filter_map(|verdict| verdict.maxima_covered).reduce(f64::min),
             notes: verdicts()
                 .flat_map(|verdict| verdict.notes.clone())
                 .chain(self.notes)

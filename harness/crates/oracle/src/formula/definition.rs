@@ -30,6 +30,16 @@ pub trait Formula: Send + Sync + 'static {
         evaluated.outputs.iter().map(|_| Tolerance::Equal).collect()
     }
 
+    /// What the sums of an output's elements must meet on this design, where the bounds of single ones leave a choice.
+    fn totals(&self, _design: Option<&Design>, _precision: &Precision) -> Option<Totals> {
+        None
+    }
+
+    /// Where a maximum is taken: the share of the places in a row that need a spike and get one in `exact` data.
+    fn maxima_covered(&self) -> Option<f64> {
+        None
+    }
+
     /// About the share of the output that the sizes let good data make finite and not zero.
     fn density(&self, _output: usize) -> f64 {
         1.0
@@ -63,6 +73,18 @@ pub struct Bound {
     pub sigma: f64,
     /// The most that systematic errors add.
     pub beta: f64,
+}
+
+/// Each group of consecutive elements must add up to what it does in the reference.
+#[derive(Clone, Copy)]
+pub struct Totals {
+    /// The elements in one group.
+    pub elements: usize,
+    /// A total may be off by this share of itself, and by `absolute` besides.
+    pub relative: f64,
+    pub absolute: f64,
+    /// The rule in words, for the message of a failure.
+    pub rule: &'static str,
 }
 
 /// Changes any part of a tensor, given the part's first index.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::reference::Values;
+use super::totals::Sums;
 use super::{Bound, Tolerance};
 use crate::data::Recipe;
 use crate::finding::Fault;
 use crate::simd::{BLOCK, Block, PIECE, largest_finite, prefetch_quarter, sum_squares, vectorized};
 use crate::tally::{Tally, all_or_nothing, z};
-use crate::{DType, Finding, Judge, Output};
+use crate::{DType, Finding, Judge, Output, Precision};
 
 /// An output proves nothing if fewer than one in this many of the elements that could be finite and not zero are.
 const SPARSEST: usize = 100;
@@ -221,12 +222,15 @@ pub(super) struct Comparison {
     reference: Arc<Values>,
     rule: Rule,
     tally: Tally,
+    sums: Option<Sums>,
     bytes_fed: usize,
 }
 
 impl Comparison {
-    pub(super) fn new(reference: Arc<Values>, rule: Rule) -> Self {
-        Self { reference, rule, tally: Tally::default(), bytes_fed: 0 }
+    pub(super) fn new(reference: Arc<Values>, rule: Rule, precision: &Precision) -> Self {
+        let totals = reference.problem.formula.totals(reference.set.design.as_ref(), precision);
+        let sums = totals.map(|totals| Sums::new(totals, &rule.output));
+        Self { reference, rule, tally: Tally::default(), sums, bytes_fed: 0 }
     }
 }
 
@@ -235,15 +239,20 @@ impl Judge for Comparison {
         let size = self.rule.output.dtype.bytes();
         assert!(self.bytes_fed.is_multiple_of(size), "the chunk before this one ended within an element");
         self.tally.append(self.rule.scan(&self.reference, self.bytes_fed / size, packed));
+        if let Some(sums) = &mut self.sums {
+            sums.add(self.bytes_fed / size, &self.rule.output.dtype.decode(packed));
+        }
         self.bytes_fed += packed.len();
     }
 
     fn finish(self: Box<Self>) -> Finding {
-        let Self { reference, rule, tally, bytes_fed } = &*self;
+        let Self { reference, rule, tally, sums, bytes_fed } = &*self;
+        let of_sums = || sums.as_ref()?.fault(&rule.output, &reference.set, &reference.outputs[rule.index]);
+        let advised = |fault: Fault| Fault { message: fault.message + reference.set.advice(), ..fault };
         Finding {
             set: reference.set.clone(),
             output: rule.index,
-            fault: rule.fault(reference, *bytes_fed, tally),
+            fault: rule.fault(reference, *bytes_fed, tally).or_else(of_sums).map(advised),
             exact: rule.bounds().is_none(),
             resolved: 1.0,
             blind: rule.blindness(reference, tally),

@@ -3,10 +3,11 @@
 mod definition;
 mod judge;
 mod reference;
+mod totals;
 
 use std::sync::Arc;
 
-pub use definition::{Bound, Evaluated, Formula, Pattern, Tolerance};
+pub use definition::{Bound, Evaluated, Formula, Pattern, Tolerance, Totals};
 use reference::Values;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -97,6 +98,23 @@ impl Oracle for FormulaOracle {
     }
 
     fn verdict(&self, precision: &Precision, findings: &[Finding]) -> Verdict {
+        // A series counts only where it fails, unless nothing else was run.
+        let has_others = findings.iter().any(|finding| !finding.set.is_in_a_series());
+        let counts = |finding: &&Finding| finding.failed() || !(has_others && finding.set.is_in_a_series());
+        let mut counted: Vec<Finding> = findings.iter().filter(counts).cloned().collect();
+        // Advice to leave `special` data out helps only if all other data passes.
+        counted.sort_by_key(|finding| finding.set.kind() == DataKind::Special);
+        let has_exact = findings.iter().any(|finding| finding.set.kind() == DataKind::Exact);
+        Verdict {
+            limit_used: findings.iter().filter_map(|finding| finding.limit_used).reduce(f64::max),
+            maxima_covered: self.0.formula.maxima_covered().map(|share| if has_exact { share } else { 0.0 }),
+            ..self.join(precision, &counted)
+        }
+    }
+}
+
+impl FormulaOracle {
+    fn join(&self, precision: &Precision, findings: &[Finding]) -> Verdict {
         let whole = Verdict::join(precision, findings, None);
         if whole.outcome != Outcome::Pass {
             return whole;

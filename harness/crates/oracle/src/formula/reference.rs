@@ -63,7 +63,7 @@ impl Reference for Values {
 
     fn judge(self: Arc<Self>, output: usize, precision: &Precision) -> Box<dyn Judge> {
         let rule = Rule::new(&self, output, self.problem.outputs[output].dtype, self.tolerances(precision));
-        Box::new(Comparison::new(self, rule))
+        Box::new(Comparison::new(self, rule, precision))
     }
 
     fn misses(&self, output: usize, expected: &[f64]) -> Option<String> {

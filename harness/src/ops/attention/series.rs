@@ -1,0 +1,140 @@
+//! The designed data that takes as many passes as the lengths need: spikes, runs of keys and of queries, and masks.
+//!
+//! A query is zero in all columns but one, so that column of `k` is its row of logits. The columns of all key heads are
+//! the rows that spikes and runs are dealt to.
+
+use oracle::{Design, Pattern, Source};
+
+use super::data::{CHOSEN, Data, Place};
+use super::shape::Role;
+use crate::ops::shared::masked::{MASKED, Masked};
+use crate::ops::shared::runs::{RUNS, Runs};
+use crate::ops::shared::spikes::{SPIKES, Spikes};
+
+const QUERY_RUNS: Design = Design::exact("short runs of queries");
+
+impl Data {
+    pub(super) fn series(&self) -> Vec<Design> {
+        let mut designs: Vec<_> = self.spikes().designs().chain(RUNS.series(self.key_runs().passes)).collect();
+        if self.shape.backward {
+            designs.extend(QUERY_RUNS.series(self.query_runs().passes));
+        }
+        if self.shape.mask {
+            designs.extend(self.masked().designs());
+        }
+        designs
+    }
+
+    /// An input in a set of one of the series, unless it is random there.
+    pub(super) fn in_series(&self, design: Option<&Design>, role: Role) -> Option<Pattern<'_>> {
+        if let Some(pass) = SPIKES.pass_in(design) {
+            let spikes = self.spikes();
+            self.singling_out(role, self.far(), move |row, key| key == spikes.place(row, pass))
+        } else if let Some(pass) = RUNS.pass_in(design) {
+            Some(self.in_key_runs(role, pass))
+        } else if let Some(pass) = QUERY_RUNS.pass_in(design) {
+            Some(self.in_query_runs(role, pass))
+        } else {
+            let (pass, masked) = (MASKED.pass_in(design).filter(|_| role == Role::Mask)?, self.masked());
+            Some(self.edit(role, move |at, x| {
+                let keys = self.shape.visible(at.row);
+                if masked.hides(self.turn(at), pass, at.column, keys) { f64::NEG_INFINITY } else { x }
+            }))
+        }
+    }
+
+    pub(super) fn spikes(&self) -> Spikes {
+        Spikes::new(self.shape.seen(), self.columns() * self.key_heads(), self.cost())
+    }
+
+    fn key_runs(&self) -> Runs {
+        let terms = Runs::terms_above_rounding([self.dtype]);
+        Runs::new(self.shape.seen(), terms, self.columns() * self.key_heads(), self.cost())
+    }
+
+    fn query_runs(&self) -> Runs {
+        let terms = Runs::terms_above_rounding([self.dtype]);
+        Runs::new(self.queries(), terms, self.shape.head_size * self.key_heads(), self.cost())
+    }
+
+    fn masked(&self) -> Masked {
+        Masked::new(self.shape.seen(), self.key_heads() * self.queries())
+    }
+
+    fn key_heads(&self) -> usize {
+        self.shape.batch * self.shape.kv_heads
+    }
+
+    /// Those that share a key head.
+    fn queries(&self) -> usize {
+        self.shape.group() * self.shape.query_length
+    }
+
+    /// The columns of a key head that some query reads.
+    fn columns(&self) -> usize {
+        self.shape.head_size.min(self.queries())
+    }
+
+    /// Of one data set, in elements. The reference spends about as long on a score as on making an element.
+    fn cost(&self) -> usize {
+        let scores = (self.key_heads() * self.queries()).saturating_mul(self.shape.key_length);
+        scores.saturating_add(2 * (self.shape.elements(Role::Query) + self.shape.elements(Role::Key)))
+    }
+
+    /// `q` or `k`, such that a logit is `height` where `is_chosen` of the row and the key, and 0 elsewhere.
+    fn singling_out<'a>(
+        &'a self,
+        role: Role,
+        height: f64,
+        is_chosen: impl Fn(usize, usize) -> bool + Sync + 'a,
+    ) -> Option<Pattern<'a>> {
+        let (shape, size, columns) = (&self.shape, self.amplitude(height), self.columns());
+        match role {
+            // The last queries, which see the most keys under `causal`, take the first columns.
+            Role::Query => Some(self.edit(role, move |at, _| {
+                let turn = (shape.query_length - 1 - at.row) * shape.group() + at.head % shape.group();
+                if at.column == turn % columns { size.copysign(shape.scale) } else { 0.0 }
+            })),
+            Role::Key => Some(self.edit(role, move |at, _| {
+                let is_read = at.column < columns && at.row < shape.seen();
+                if is_read && is_chosen(at.column * self.key_heads() + at.head, at.row) { size } else { 0.0 }
+            })),
+            _ => None,
+        }
+    }
+
+    fn in_key_runs(&self, role: Role, pass: usize) -> Pattern<'_> {
+        let (runs, backward) = (self.key_runs(), self.shape.backward);
+        match role {
+            Role::Mask => Pattern::Drawn(Source::Constant(0.0)),
+            // Every dP is ±1, and their mean is 0.
+            Role::Value if backward => self.edit(role, |at, _| if at.column == 0 { alternating(at.row) } else { 0.0 }),
+            // Ones show a key that only the softmax's sum lacks, and the other columns one that both sums lack.
+            Role::Value => self.edit(role, |at, x| match at.column {
+                0 => alternating(at.row),
+                1 => 1.0,
+                _ => x.signum(),
+            }),
+            _ => (self.singling_out(role, CHOSEN, move |row, key| runs.holds(row, pass, key)))
+                .unwrap_or_else(|| self.edit(role, |_, x| x.signum())),
+        }
+    }
+
+    /// All logits are 0, and each column of `dk` and `dv` sums one run of queries.
+    fn in_query_runs(&self, role: Role, pass: usize) -> Pattern<'_> {
+        let (runs, group) = (self.query_runs(), self.shape.group());
+        let query = move |at: Place| at.head % group * self.shape.query_length + at.row;
+        let one_in_run =
+            move |at: Place| f64::from(runs.holds(at.column * self.key_heads() + at.head / group, pass, query(at)));
+        match role {
+            Role::Query => self.edit(role, move |at, _| one_in_run(at)),
+            Role::Upstream => self.edit(role, move |at, _| one_in_run(at) * alternating(query(at))),
+            Role::Value => self.edit(role, |at, _| alternating(at.row)),
+            Role::Key | Role::Mask => Pattern::Drawn(Source::Constant(0.0)),
+        }
+    }
+}
+
+fn alternating(index: usize) -> f64 {
+    [1.0, -1.0][index % 2]
+}
