@@ -247,12 +247,24 @@ def references(binary: Path, cases: list[Case], data: str, folder: Path) -> list
     return [{file.stem: torch.from_numpy(np.load(file)) for file in each.glob("*.npy")} for each in folders]
 
 
+def has_special_data(case: Case) -> bool:
+    if case["op"] == "softmax":
+        return bool(case["input"][case["axis"]] > 1)
+    if case["op"] == "attention":
+        return bool(case["mask"] and min(case["key_length"], case["query_length"]) > 1)
+    return bool(case["op"] == "cross_entropy")
+
+
 def check(binary: Path, op: str, count: int, seed: int) -> bool:
     draw = random.Random(f"{op} {seed}")
     shared = {"op": op, "dtype": "f64", "seed": seed}
     cases = [{"name": f"case{index}", **shared, **OPERATIONS[op][0](draw)} for index in range(count)]
     with tempfile.TemporaryDirectory() as folder:
         computed = references(binary, cases, "random", Path(folder))
+    if special := [case for case in cases if has_special_data(case)]:
+        with tempfile.TemporaryDirectory() as folder:
+            computed += references(binary, special, "special", Path(folder))
+        cases += special
     worst, outputs, noticed = 0.0, set(), 0
     for case, tensors in zip(cases, computed, strict=True):
         for name, theirs in expected(case, tensors).items():

@@ -29,6 +29,7 @@ mod tests;
 
 use std::fmt::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use oracle::{Check, DType, DataKind, DataSet, Input, Oracle, Precision, Reference, Source};
 
@@ -181,6 +182,12 @@ impl Test {
 
     pub(crate) fn multiply_adds(&self) -> u128 {
         self.steps.iter().map(|step| step.problem.operation.multiply_adds()).sum()
+    }
+
+    /// The case's `timeout`, once for every 32 data sets. One long row may take hundreds.
+    pub(crate) fn time_allowed(&self) -> Duration {
+        let sets = |step: &Step| step.problem.data_sets(&Precision::strict(step.problem.dtype)).len();
+        self.case.timeout * self.steps.iter().map(sets).fold(1, usize::max).div_ceil(32) as u32
     }
 
     pub(crate) fn libraries(&self) -> impl Iterator<Item = Library> {

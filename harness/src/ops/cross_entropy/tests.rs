@@ -90,6 +90,13 @@ fn right_kernels_pass_even_with_the_worst_intrinsics() {
 }
 
 #[test]
+fn a_failure_on_special_data_says_how_to_leave_it_out() {
+    let verdict = judge(1, 10, DType::F32, Source::Generated, |row, label| in_order(row, label) + 0.0 * row[0]);
+    assert_eq!((verdict.outcome, verdict.maxima_covered), (Outcome::Mismatch, Some(1.0)));
+    assert!(verdict.message.ends_with("out with `data: [given, exact, wide, random]`"), "{}", verdict.message);
+}
+
+#[test]
 fn wrong_kernels_fail_among_many_classes() {
     let models: [Model; 4] = [
         |row, label| row.iter().map(|logit| logit.exp()).sum::<f32>().ln() - row[label],

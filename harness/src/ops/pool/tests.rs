@@ -240,6 +240,20 @@ fn sums_in_16_bits_pass_only_where_they_are_declared() {
 }
 
 #[test]
+fn equal_maxima_may_share_a_gradient_but_not_multiply_or_lose_it() {
+    let pooling = pooling(1, &[[3, 3, 3, 0, 0]], Mode::Max, true, DType::BF16);
+    let (oracle, precision) = (oracle(&pooling, GENERATED), Precision::strict(DType::BF16));
+    let ties = oracle.data_sets(&precision, Some(&[DataKind::Exact])).pop().unwrap();
+    let fails = |dx: [f64; 3]| {
+        let mut judge = oracle.reference(&ties).judge(0, &precision);
+        judge.feed(&DType::BF16.encode(&dx));
+        judge.finish().failed()
+    };
+    let gradients = [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [1.0 / 3.0; 3], [1.0; 3], [0.0; 3]];
+    assert_eq!(gradients.map(fails), [false, false, false, true, true]);
+}
+
+#[test]
 fn a_tie_excuses_only_the_equal_maxima() {
     let pooling = pooling(1, &[[6, 3, 3, 0, 0]], Mode::Max, true, DType::F32);
     let given = |values: &[f64]| Source::Values(values.into());

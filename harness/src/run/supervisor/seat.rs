@@ -81,7 +81,7 @@ impl<'a> Seat<'a> {
             return Err(Stop::fail(Kind::NotRun, format!("the GPU was lost earlier: {reason}")));
         }
         let mut worker = self.worker.take().map_or_else(|| self.start(&test.case), |(worker, _)| Ok(worker))?;
-        let answer = worker.call(request, test.case.timeout, |it| self.note(it).into_iter().for_each(&mut progress));
+        let answer = worker.call(request, test.time_allowed(), |it| self.note(it).into_iter().for_each(&mut progress));
         (self.waited, self.working) = (worker.waited, self.working + worker.waited);
         self.worker = Some((worker, Arc::clone(&test.case)));
         // The emulator may give up in the middle of a kernel, and that error is as sticky as any other.

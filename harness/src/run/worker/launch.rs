@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use gpu::{CapturedGraph, Context, Stream};
+use oracle::DataKind;
 
 use super::channel::Channel;
 use super::gate::Gate;
@@ -65,8 +66,17 @@ impl<'a> Launcher<'a> {
 
     /// Says whether a gate held while the work was queued.
     pub(super) fn launch(&mut self, how: How) -> Result<bool, Stop> {
-        let held = self.execute(how)?;
+        let held = self.execute(how).map_err(|stop| self.with_advice(stop))?;
         self.deliver(how).map(|()| held)
+    }
+
+    /// A kernel that does not expect `special` data may trap or assert on it, and never give an output to judge.
+    fn with_advice(&self, mut stop: Stop) -> Stop {
+        let mut staged = self.copies.iter().flatten().filter_map(|step| step.staged.as_ref());
+        if let Some(set) = staged.find(|set| stop.is_failure() && set.kind() == DataKind::Special) {
+            stop.message += &format!(" (data: {set}){}", set.advice());
+        }
+        stop
     }
 
     /// Ends a launch whose uploads and operations are in the queue already.

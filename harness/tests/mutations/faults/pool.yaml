@@ -51,6 +51,11 @@ cases:
     tags: [mismatch]
     direction: backward
     kernel: {<<: *backward, options: [-DFAULT=transposed_winner]}
+  - name: ties_get_all
+    description: each of a window's equal maxima gets its whole gradient
+    tags: [mismatch]
+    direction: backward
+    kernel: {<<: *backward, options: [-DSHARED_TIES=true, -DFAULT=ties_get_all]}
   - name: shifted_window
     description: the gradient of an average ignores the padding on one axis
     tags: [mismatch]

@@ -21,7 +21,7 @@ struct Row {
     const In* x;
     float highest, sum = 0;
 
-    __device__ Row(const In* x, int n) : x(x), highest(fault == maximum_from_zero || fault == no_shift ? 0 : float(x[0])) {
+    __device__ Row(const In* x, int n) : x(x), highest(fault == maximum_from_zero || fault == no_shift ? 0 : -3e38f) {
         for (int j = 0; j < n && !ONLINE && fault != no_shift; ++j) highest = fmaxf(highest, x[j]);
         for (int j = 0; j < (fault == tail_not_summed ? n / 4 * 4 : n); ++j) {
             if (ONLINE && x[j] > highest) {

@@ -3,7 +3,7 @@
 mod model;
 
 use oracle::DType::{BF16, F16, F32, F64};
-use oracle::{DType, Formula, FormulaOracle, Input, Oracle, Outcome, Output, Precision, Source, Verdict};
+use oracle::{DType, Finding, Formula, FormulaOracle, Input, Oracle, Outcome, Output, Precision, Source, Verdict};
 
 use self::model::{Fault, Model, Style};
 use super::reference::Reference;
@@ -55,6 +55,9 @@ fn judge_as(model: Model, precision: Precision, given: &[(Role, Source)]) -> Ver
             let mut judge = reference.clone().judge(output, &precision);
             judge.feed(&dtype.encode(&values.into_iter().map(f64::from).collect::<Vec<_>>()));
             findings.push(judge.finish());
+        }
+        if findings.iter().any(Finding::failed) {
+            break;
         }
     }
     oracle.verdict(&precision, &findings)
@@ -214,8 +217,10 @@ fn one_wrong_term_among_many_fails_even_in_bf16() {
         (long, Fault::DropsLastKey),
         (long, Fault::CountsPaddingKey),
         (long, Fault::MaxStartsAtZero),
-        (backward(long), Fault::DropsLastKeyInDq),
-        (backward(shape(2000, 2, 8)), Fault::DropsLastQueryInDk),
+        (backward(shape(1, 500, 4)), Fault::DropsKeyInDq(499)),
+        (backward(shape(2, 4096, 2)), Fault::DropsKeyInDq(1234)),
+        (backward(shape(2000, 2, 8)), Fault::DropsQueryInDk(1999)),
+        (backward(shape(4096, 2, 8)), Fault::DropsQueryInDk(1234)),
         (shape(4, 8, 128), Fault::DropsLastColumn),
         (shape(8, 32, 16), Fault::RoundsScores),
         (causal, Fault::OneQuerySeesNextKey),

@@ -23,8 +23,8 @@ pub(super) enum Style {
 pub(super) enum Fault {
     None,
     DropsLastKey,
-    DropsLastKeyInDq,
-    DropsLastQueryInDk,
+    DropsKeyInDq(usize),
+    DropsQueryInDk(usize),
     DropsLastColumn,
     CountsPaddingKey,
     MaxStartsAtZero,
@@ -127,10 +127,10 @@ impl Model {
                 let mean = if self.style == Style::Plain { dot(&p, &dp) } else { dot(upstream, &o) };
                 for (key, p) in p.into_iter().map(|p| self.narrow(p)).enumerate() {
                     let (ds, at) = (self.narrow(p * (dp[key] - mean) * self.shape.scale as f32), key * width);
-                    if self.fault != Fault::DropsLastKeyInDq || key + 1 < key_length {
+                    if self.fault != Fault::DropsKeyInDq(key) {
                         add_scaled(&mut dq, ds, &k[at..]);
                     }
-                    if self.fault != Fault::DropsLastQueryInDk || query + 1 < query_length {
+                    if self.fault != Fault::DropsQueryInDk(query) {
                         add_scaled(&mut dk[at..], ds, q);
                     }
                     add_scaled(&mut dv[at..], p, upstream);

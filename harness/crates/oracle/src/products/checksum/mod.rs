@@ -88,7 +88,7 @@ impl Oracle for Streamed {
         sets.retain(|set| match set.kind() {
             DataKind::Wide => kinds.is_some(),
             DataKind::Random => kinds.is_some() || self.plan.samples > 0,
-            DataKind::Given | DataKind::Exact => true,
+            DataKind::Given | DataKind::Exact | DataKind::Special => true,
         });
         sets
     }
