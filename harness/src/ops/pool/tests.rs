@@ -4,6 +4,7 @@ use oracle::{DType, DataKind, Formula, FormulaOracle, Input, Oracle, Outcome, Ou
 use proptest::prelude::*;
 
 use super::Mode;
+use super::data::TIES;
 use super::geometry::Geometry;
 use super::reference::{DY, Pooling, X};
 use crate::ops::shared::windows::Axis;
@@ -166,6 +167,9 @@ fn no_generated_window_holds_two_equal_values() {
         let pooling = pooling(2, axes, Mode::Max, true, dtype);
         let (oracle, windows) = (oracle(&pooling, GENERATED), windows(&pooling.geometry));
         for set in oracle.data_sets(&Precision::strict(dtype), None) {
+            if TIES.to_string() == set.to_string().trim_start_matches("exact, ") {
+                continue;
+            }
             let x = dtype.decode(&oracle.input(&set, X));
             assert!(x.iter().all(|value| value.is_normal()), "{set}");
             assert!(set.kind() != DataKind::Wide || x.iter().all(|&value| value < 0.0));
@@ -237,6 +241,20 @@ fn sums_in_16_bits_pass_only_where_they_are_declared() {
             assert_eq!(model.judge(pooling, GENERATED, reduced).outcome, Outcome::Pass, "{pooling:?}");
         }
     }
+}
+
+#[test]
+fn equal_maxima_may_share_a_gradient_but_not_multiply_or_lose_it() {
+    let pooling = pooling(1, &[[3, 3, 3, 0, 0]], Mode::Max, true, DType::BF16);
+    let (oracle, precision) = (oracle(&pooling, GENERATED), Precision::strict(DType::BF16));
+    let ties = oracle.data_sets(&precision, Some(&[DataKind::Exact])).pop().unwrap();
+    let fails = |dx: [f64; 3]| {
+        let mut judge = oracle.reference(&ties).judge(0, &precision);
+        judge.feed(&DType::BF16.encode(&dx));
+        judge.finish().failed()
+    };
+    let gradients = [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [1.0 / 3.0; 3], [1.0; 3], [0.0; 3]];
+    assert_eq!(gradients.map(fails), [false, false, false, true, true]);
 }
 
 #[test]

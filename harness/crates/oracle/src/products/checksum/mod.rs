@@ -90,7 +90,7 @@ impl Oracle for Streamed {
             DataKind::Exact | DataKind::Wide if !self.plan.problem.is_as_designed() => false,
             DataKind::Wide if set.recipe != Recipe::Swamped => kinds.is_some(),
             DataKind::Wide | DataKind::Random => kinds.is_some() || self.plan.samples > 0,
-            DataKind::Given | DataKind::Exact => true,
+            DataKind::Given | DataKind::Exact | DataKind::Special => true,
         });
         sets
     }
