@@ -181,11 +181,12 @@ impl<'a> Bounds<'a> {
         if self.one_pass || !mean.is_finite() {
             return (mean, variance);
         }
-        // Terms that are spread over many ulps of their sum do not round alike.
+        // Terms round alike only if they are spread over few ulps of their sum, or take few values.
         let Arithmetic { u, drift, may_be_sorted, .. } = self.arithmetic;
-        let ulps =
-            if self.solution.formula.has_listed_values { 1.0 } else { 4.0 * u * self.members * distance / spread };
-        let (mean, _) = self.errors_around(Arithmetic { drift: drift.min(ulps), ..self.arithmetic }, group, distance);
+        let (formula, ratio) = (self.solution.formula, distance / spread);
+        let few_values = (ratio * (-f64::from(formula.fewest_bits)).exp2()).sqrt();
+        let alike = if formula.has_listed_values { 1.0 } else { u * self.members * ratio + few_values };
+        let (mean, _) = self.errors_around(Arithmetic { drift: drift.min(alike), ..self.arithmetic }, group, distance);
         // A running mean's error meets deviations of both signs, unless the members are sorted.
         let lined_up = if may_be_sorted { 1.0 } else { (4.0 / self.members.sqrt()).min(1.0) };
         let stable = self.errors_around(self.arithmetic, group, of_first).1 + mean * (mean + 2.0 * lined_up * spread);
