@@ -29,6 +29,15 @@ fn by_default_a_case_runs_its_simplest_kernel_and_its_librarys_heuristic_in_two_
 }
 
 #[test]
+fn a_test_with_many_data_sets_gets_its_timeout_once_for_every_32() {
+    let seconds = |input: &str| {
+        let text = format!("cases: [{{name: a, op: reduce, mode: max, input: {input}, axis: 1, timeout: 10, {ONE}}}]");
+        read(&text).unwrap()[0].time_allowed().as_secs()
+    };
+    assert_eq!([seconds("[64, 64]"), seconds("[1, 64]")], [10, 30]);
+}
+
+#[test]
 fn what_does_not_apply_collapses_to_one_test() {
     assert_eq!(
         labels("dtype: [FP16, f32], math: [strict, tf32]"),

@@ -40,8 +40,8 @@ SUM:
   mul.f32 %x, %x, 0f3FB8AA3B; ex2.approx.f32 %x, %x; add.f32 %sum, %sum, %x;
   add.u32 %j, %j, 1; setp.lt.u32 %p, %j, 10; @%p bra SUM;
   lg2.approx.f32 %sum, %sum; fma.rn.f32 %sum, %sum, 0f3F317218, %max;
-  mad.wide.u32 %at, %i, 4, %labels; ld.global.u32 %j, [%at]; min.u32 %j, %j, 9;
-  mad.wide.u32 %at, %j, 4, %row; ld.global.f32 %x, [%at]; sub.f32 %x, %sum, %x;
+  mad.wide.u32 %at, %i, 4, %labels; ld.global.u32 %j, [%at]; setp.eq.s32 %p, %j, -100; min.u32 %j, %j, 9;
+  mad.wide.u32 %at, %j, 4, %row; ld.global.f32 %x, [%at]; sub.f32 %x, %sum, %x; selp.f32 %x, 0f00000000, %x, %p;
   mad.wide.u32 %at, %i, 4, %loss; st.global.f32 [%at], %x;
   ret;
 }";
@@ -78,6 +78,17 @@ fn each_planted_fault_fails_and_its_healthy_twin_passes() {
     for (ptx, right, wrong, kind, clue) in faults {
         assert!(ptx.contains(right), "{right}");
         assert_eq!(custom(&ptx.replace(right, wrong), "").run("").says(clue).ends(), [kind], "{wrong}");
+    }
+}
+
+#[test]
+fn a_loss_that_does_not_ignore_the_label_fails_unless_special_data_is_left_out() {
+    const WITHOUT: &str = "data: [given, exact, wide, random]";
+    for (wrong, kind) in [("setp.eq.s32 %p, %j, -1;", "mismatch"), ("setp.lt.s32 %p, %j, 0; @%p trap;", "device_error")]
+    {
+        let ptx = LOSS.replace("setp.eq.s32 %p, %j, -100;", wrong);
+        assert_eq!(custom(&ptx, "").run("").says("labels to ignore").says(WITHOUT).ends(), [kind]);
+        assert_eq!(custom(&ptx, WITHOUT).run("").exits(0).results()[0]["maxima_covered"], 1.0);
     }
 }
 

@@ -6,7 +6,6 @@ use oracle::{DType, Design, Pattern, Source};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::shape::{Role, Shape};
-use crate::ops::shared::runs::RUNS;
 use crate::ops::shared::spikes::SCATTER;
 
 const PAIRS: Design = Design::exact("two keys for each query");
@@ -55,7 +54,7 @@ impl Data {
 
     /// Whether rounding errors may line up on this design.
     pub(super) fn is_aligned(&self, design: &Design) -> bool {
-        *design == ALIGNED || (!self.shape.backward && RUNS.pass_in(Some(design)).is_some())
+        *design == ALIGNED || self.is_aligned_series(design)
     }
 
     pub(super) fn pattern(&self, design: Option<&Design>, role: Role) -> Pattern<'_> {

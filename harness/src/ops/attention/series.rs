@@ -25,6 +25,12 @@ impl Data {
         designs
     }
 
+    /// Whether a set of one of the series has equal terms whose rounding errors may line up.
+    pub(super) fn is_aligned_series(&self, design: &Design) -> bool {
+        let series = if self.shape.backward { QUERY_RUNS } else { RUNS };
+        series.pass_in(Some(design)).is_some()
+    }
+
     /// An input in a set of one of the series, unless it is random there.
     pub(super) fn in_series(&self, design: Option<&Design>, role: Role) -> Option<Pattern<'_>> {
         if let Some(pass) = SPIKES.pass_in(design) {
@@ -81,7 +87,8 @@ impl Data {
         scores.saturating_add(2 * (self.shape.elements(Role::Query) + self.shape.elements(Role::Key)))
     }
 
-    /// `q` or `k`, such that a logit is `height` where `is_chosen` of the row and the key, and 0 elsewhere.
+    /// `q` or `k`, such that a logit is `height` where `is_chosen` of the row and the key, and within ±1 elsewhere.
+    /// Were those all equal, a causal query that sees no chosen key would round all of its weights alike.
     fn singling_out<'a>(
         &'a self,
         role: Role,
@@ -95,9 +102,13 @@ impl Data {
                 let turn = (shape.query_length - 1 - at.row) * shape.group() + at.head % shape.group();
                 if at.column == turn % columns { size.copysign(shape.scale) } else { 0.0 }
             })),
-            Role::Key => Some(self.edit(role, move |at, _| {
+            Role::Key => Some(self.edit(role, move |at, x| {
                 let is_read = at.column < columns && at.row < shape.seen();
-                if is_read && is_chosen(at.column * self.key_heads() + at.head, at.row) { size } else { 0.0 }
+                if is_read && is_chosen(at.column * self.key_heads() + at.head, at.row) {
+                    size
+                } else {
+                    size * x / height
+                }
             })),
             _ => None,
         }
@@ -107,8 +118,10 @@ impl Data {
         let (runs, backward) = (self.key_runs(), self.shape.backward);
         match role {
             Role::Mask => Pattern::Drawn(Source::Constant(0.0)),
-            // Every dP is ±1, and their mean is 0.
-            Role::Value if backward => self.edit(role, |at, _| if at.column == 0 { alternating(at.row) } else { 0.0 }),
+            // Every dP is near ±1 and their mean near 0. Equal ones would round alike, and their errors add up in `dq`.
+            Role::Value if backward => {
+                self.edit(role, |at, x| if at.column == 0 { alternating(at.row) * near_one(x) } else { 0.0 })
+            }
             // Ones show a key that only the softmax's sum lacks, and the other columns one that both sums lack.
             Role::Value => self.edit(role, |at, x| match at.column {
                 0 => alternating(at.row),
@@ -116,7 +129,7 @@ impl Data {
                 _ => x.signum(),
             }),
             _ => (self.singling_out(role, CHOSEN, move |row, key| runs.holds(row, pass, key)))
-                .unwrap_or_else(|| self.edit(role, |_, x| x.signum())),
+                .unwrap_or_else(|| self.edit(role, |_, x| near_one(x).copysign(x))),
         }
     }
 
@@ -133,6 +146,10 @@ impl Data {
             Role::Key | Role::Mask => Pattern::Drawn(Source::Constant(0.0)),
         }
     }
+}
+
+fn near_one(random: f64) -> f64 {
+    1.0 - random.abs() / 4.0
 }
 
 fn alternating(index: usize) -> f64 {

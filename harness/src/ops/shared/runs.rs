@@ -8,7 +8,7 @@ pub(in crate::ops) const RUNS: Design = Design::exact("short runs of equal terms
 
 const MOST_PASSES: usize = 256;
 /// Passes also stop where they would hold more elements than this in all.
-const MOST_ELEMENTS: usize = 1 << 27;
+const MOST_ELEMENTS: usize = 1 << 30;
 
 #[derive(Clone, Copy)]
 pub(in crate::ops) struct Runs {
