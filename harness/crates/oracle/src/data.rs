@@ -55,13 +55,16 @@ pub struct Input {
     pub name: &'static str,
     pub dtype: DType,
     pub source: Source,
+    /// Whether the given values hold on every kind of data.
+    pub constant: bool,
 }
 
 /// A hash of all that decides a problem's inputs and references. `key` stands for the operation and its outputs.
 pub(crate) fn identity(key: &str, inputs: &[Input], seed: u64) -> u128 {
     let mut hasher = Xxh3::new();
     hasher.update(format!("{key} {seed}").as_bytes());
-    for Input { dtype, source, .. } in inputs {
+    for Input { dtype, source, constant, .. } in inputs {
+        hasher.update(if *constant { b" constant" } else { b"" });
         if let Source::Values(values) = source {
             hasher.update(format!(" {dtype} {} values", values.len()).as_bytes());
             values.chunks(1 << 12).for_each(|piece| hasher.update(&dtype.encode(piece)));
@@ -176,6 +179,8 @@ pub(crate) enum Recipe {
         bits: u32,
         period: usize,
     },
+    /// Small products, and a large one at the start of each sum that swamps them unless the sum moves to f32.
+    Swamped,
     Random,
 }
 
@@ -198,7 +203,7 @@ impl DataSet {
         match self.recipe {
             Recipe::Given => DataKind::Given,
             Recipe::Exact { .. } => DataKind::Exact,
-            Recipe::Wide { .. } => DataKind::Wide,
+            Recipe::Wide { .. } | Recipe::Swamped => DataKind::Wide,
             Recipe::Random => self.design.as_ref().map_or(DataKind::Random, |design| design.kind),
         }
     }
@@ -211,6 +216,7 @@ impl fmt::Display for DataSet {
             Recipe::Exact { period, pass } if period > 1 => write!(f, ", pass {} of {period}", pass + 1),
             Recipe::Wide { operand: Operand::First, .. } => f.write_str(", first operand"),
             Recipe::Wide { operand: Operand::Second, .. } => f.write_str(", second operand"),
+            Recipe::Swamped => f.write_str(", small terms after a large one"),
             _ => self.design.iter().try_for_each(|design| write!(f, ", {design}")),
         }?;
         f.write_str(if self.negated { ", negated" } else { "" })

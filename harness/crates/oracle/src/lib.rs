@@ -27,7 +27,7 @@ pub use finding::{Finding, Mismatch, Output};
 pub use formula::{Bound, Evaluated, Formula, FormulaOracle, Pattern, Tolerance, Totals};
 pub use layout::{Layout, find_elements};
 pub use part::Part;
-pub use precision::{Precision, Transform};
+pub use precision::{Fp8Sums, Precision, Transform};
 pub use products::{Activation, Contraction, Digit, Dim, Epilogue, Factor, Operand, Side, SumOfProducts, Unfolding};
 pub use store::{NoStore, Store};
 pub use tally::Map;
@@ -35,4 +35,4 @@ pub use traits::{ByChecksum, Judge, Oracle, Reference};
 pub use verdict::{Check, Outcome, Verdict};
 
 /// Raise it with any change to the values that are generated, or to the data sets that a test runs.
-pub const DATA_VERSION: u32 = 1;
+pub const DATA_VERSION: u32 = 2;

@@ -107,7 +107,11 @@ impl Model {
 fn oracle(pooling: &Pooling, sources: [Source; 2]) -> FormulaOracle {
     let (dtype, geometry, last) = (pooling.dtypes[0], &pooling.geometry, usize::from(pooling.backward));
     let has_given_terms = !matches!(sources[last], Source::Generated);
-    let inputs = sources.into_iter().take(last + 1).map(|source| Input { name: "input", dtype, source }).collect();
+    let inputs = sources
+        .into_iter()
+        .take(last + 1)
+        .map(|source| Input { name: "input", dtype, source, constant: false })
+        .collect();
     let shape = if pooling.backward { geometry.x_shape() } else { geometry.y_shape() };
     let outputs = vec![Output { name: "output", dtype, shape }];
     FormulaOracle::new(Pooling { has_given_terms, ..pooling.clone() }, inputs, outputs, 0)

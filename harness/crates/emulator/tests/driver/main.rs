@@ -5,9 +5,12 @@ mod support;
 
 mod arithmetic;
 mod binaries;
+mod blocks;
+mod bounds;
 mod control;
 mod copies;
 mod devices;
+mod generations;
 mod graphs;
 mod kernel;
 mod machines;

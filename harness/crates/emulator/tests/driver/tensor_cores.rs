@@ -1,6 +1,6 @@
 //! `mma.sync`: where the ISA puts each element, and how tensor cores round.
 
-use emulator::FaultKind::{Other, Race};
+use emulator::FaultKind::{Hazard, Other};
 
 use crate::kernel::{assert_fails, module, run, run_module};
 use crate::matrices::multiply;
@@ -48,12 +48,6 @@ fn integer_sums_wrap_unless_they_saturate_and_each_input_has_its_own_sign() {
     assert_eq!(corner("m8n8k16.s32.u8.s8", [255.0, -1.0, 0.0]), -255.0 * 16.0);
     assert_eq!(corner("m8n8k16.s32.s8.s8", [1.0, 1.0, largest]), f64::from(i32::MIN + 15));
     assert_eq!(corner("m8n8k16.satfinite.s32.s8.s8", [1.0, 1.0, largest]), largest);
-}
-
-#[test]
-fn fp8_sums_keep_fourteen_bits() {
-    assert_eq!(corner("m16n8k32.f32.e4m3.e4m3", [1.0, 1.0, 8192.0]), 8192.0 + 32.0);
-    assert_eq!(corner("m16n8k32.f32.e4m3.e4m3", [1.0, 1.0, 16384.0]), 16384.0);
 }
 
 #[test]
@@ -109,7 +103,7 @@ const MMA: &str = "mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {%r2,%r3,%
 #[test]
 fn mma_with_part_of_a_warp_is_a_race() {
     assert!(run(64, MMA).is_ok());
-    assert_fails(run(48, MMA), ILLEGAL_INSTRUCTION, Race, &["whole warp", "thread (32, 0, 0)"]);
+    assert_fails(run(48, MMA), ILLEGAL_INSTRUCTION, Hazard, &["whole warp", "thread (32, 0, 0)"]);
 }
 
 #[test]
