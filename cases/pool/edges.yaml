@@ -66,6 +66,7 @@ cases:
     window: 3
     stride: 2
     mode: max
+    data: [given, exact]
     tensors:
       x: {fill: {integers: [0, 3]}}
 

@@ -22,6 +22,7 @@ cases:
     description: the last of equal maxima gets the gradient, by atomics
     direction: backward
     tensors: {x: {fill: {integers: [0, 3]}}}
+    data: [given, exact]
     kernel:
       <<: *forward
       args: [x, dy, dx, {i32: 7}, {i32: $window}, {i32: $stride}, {i32: $padding}]
