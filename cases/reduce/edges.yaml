@@ -46,6 +46,7 @@ cases:
     axis: 1
     tensors:
       x: {values: [1, .nan, 2, -.inf, -.inf, -.inf, 1, .inf, 2, -3, -.inf, -1]}
+    data: [given, exact]
 
   - name: gradient
     input: [2, 7, 3]
