@@ -60,7 +60,7 @@ fn the_summary_names_the_model_and_autotuning_when_the_autotuners_choice_fails_o
 #[test]
 fn a_failure_with_and_without_autotuning_on_every_gpu_is_blamed_on_neither() {
     let run = shipped("zeros_small[f32,nchw,forward]::cudnn/", json!([{"fault": "wrong_element"}])).exits(1);
-    assert_eq!(run.ends(), ["mismatch"; 8]);
+    assert_eq!(run.ends(), ["mismatch"; 12]);
     assert!(!run.stdout.contains("passes on") && !run.stdout.contains(ONLY_AUTOTUNING));
 }
 

@@ -74,6 +74,19 @@ impl Verdict {
         let limit_used = findings.iter().filter_map(|finding| finding.limit_used).reduce(f64::max);
         Self { outcome, check: Check::Full, message, mismatch, limit_used, products_covered, notes }
     }
+
+    /// The verdict on a case that was written for its own data, for which other kinds cannot stand in.
+    pub fn resting_on_given_data(self, findings: &[Finding]) -> Self {
+        let own = findings.iter().filter(|finding| finding.set.kind() == DataKind::Given);
+        match own.map(blindness).collect::<Option<Vec<_>>>().as_deref() {
+            Some([reason, ..]) if self.outcome == Outcome::Pass => {
+                let message =
+                    format!("{reason}; give other values, or let other kinds count with `data: [given, exact]`");
+                Self { outcome: Outcome::Inconclusive, message, ..self }
+            }
+            _ => self,
+        }
+    }
 }
 
 /// A class that every fault fits and one of them points to, with that fault. Later data sets get the first say, because
@@ -91,7 +104,7 @@ fn blindness(finding: &Finding) -> Option<String> {
 }
 
 /// Why findings without a fault still do not make a pass.
-fn doubt(findings: &[Finding]) -> Option<String> {
+pub(crate) fn doubt(findings: &[Finding]) -> Option<String> {
     if findings.is_empty() {
         return Some("no data was run: none of the kinds asked for applies to this problem and precision".to_owned());
     }
