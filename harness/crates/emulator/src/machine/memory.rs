@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use super::copies::Copies;
 use super::global::refusal;
 use super::journal::Journal;
-use super::races::{self, Races};
+use super::races::Races;
 use super::shadow::{Shadow, Site};
 use super::{Global, LANES, Lanes, Mask, Outcome, Raw, Remark, Trap, has_lane, lanes_of};
 use crate::fault::FaultKind;
@@ -135,11 +135,11 @@ impl Memory<'_> {
         Site::of(self.warp, lane, self.line)
     }
 
-    fn note_race(&mut self, outcome: races::Outcome) {
-        if let Err(race) = outcome {
-            self.remarks.push(*race);
-            self.watches = false;
-        }
+    #[cold]
+    #[inline(never)]
+    fn note_race(&mut self, race: Remark) {
+        self.remarks.push(race);
+        self.watches = false;
     }
 
     #[inline(always)]
@@ -157,18 +157,15 @@ impl Memory<'_> {
             all |= address;
             hosts[lane] = region.backing.wrapping_add(offset);
         }
-        if outside >> 63 != 0 || all & (access.bytes - 1) != 0 || space == Space::Local {
+        let is_shadowed = (region.may_race || access.strong) && !access.writes && self.shadow.is_some();
+        if outside >> 63 != 0 || all & (access.bytes - 1) != 0 || space == Space::Local || is_shadowed {
             return self.check_each(access, addresses, mask);
         }
         let [global, shared] = [Space::Global, Space::Shared].map(|wanted| if space == wanted { mask } else { 0 });
         self.watch_read(access, &hosts, shared);
-        if (region.may_race || access.strong) && !access.writes && self.shadow.is_some() {
-            self.watch_global_read(access, &hosts, global);
-        }
         Ok(Checked { hosts, access, global, shared })
     }
 
-    #[inline(never)]
     fn watch_global_read(&mut self, access: Access, hosts: &Lanes<u64>, global: Mask) {
         let Some(shadow) = &mut self.shadow else { return };
         for lane in lanes_of(global) {
@@ -181,9 +178,10 @@ impl Memory<'_> {
 
     #[inline(always)]
     fn watch_read(&mut self, access: Access, hosts: &Lanes<u64>, shared: Mask) {
-        if let Some(line) = access.watched.filter(|_| self.watches && shared != 0 && !access.writes) {
-            let outcome = self.races.read(hosts, shared, access.bytes, self.warp, line);
-            self.note_race(outcome);
+        if let Some(line) = access.watched.filter(|_| self.watches && shared != 0 && !access.writes)
+            && let Err(race) = self.races.read(hosts, shared, access.bytes, self.warp, line)
+        {
+            self.note_race(*race);
         }
     }
 
@@ -315,8 +313,9 @@ impl Memory<'_> {
             // SAFETY: the element is part of an access that was found aligned and inside a writable region.
             unsafe { write(hosts[lane], BYTES, values[lane]) };
         }
-        let outcome = self.races.write(&hosts, [mask, changes], BYTES, self.warp, line);
-        self.note_race(outcome);
+        if let Err(race) = self.races.write(&hosts, [mask, changes], BYTES, self.warp, line) {
+            self.note_race(*race);
+        }
     }
 
     /// Replaces one lane's value and returns the old one. Kernels with atomics run one warp at a time.

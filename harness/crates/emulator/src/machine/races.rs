@@ -19,7 +19,7 @@ pub(super) fn is_watched(block: u64, blocks: u64) -> bool {
 }
 
 /// The error is a race. After one, the rest of the block need not be watched.
-pub(super) type Outcome = Result<(), Box<Remark>>;
+type Outcome = Result<(), Box<Remark>>;
 
 /// A set of parties, one bit each.
 type Parties = u32;
