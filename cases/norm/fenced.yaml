@@ -18,3 +18,6 @@ cases:
   - name: batch
     op: batch_norm
     input: [2, 8, 4, 5]
+    layout: nhwc
+    dtype: f16
+    training: true

@@ -11,7 +11,7 @@ use super::print_json_line;
 use crate::case::{Overrides, Test};
 use crate::commands::plan::Profile;
 use crate::provider::{Choice, Library, Platform, Selector};
-use crate::run::{DryRun, Interrupt, NoDevice, Stop};
+use crate::run::{DryRun, Interrupt, NoDevice, NotPassed};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -35,7 +35,7 @@ struct Planned {
     plans: Vec<Choice>,
     /// The same plans, built again from their pins.
     pinned: Vec<Choice>,
-    stop: Option<Stop>,
+    stop: Option<NotPassed>,
     /// Whether a run would fail if cuDNN refused it.
     promised: bool,
 }

@@ -49,15 +49,16 @@ fn known_failures(run: &Run) -> String {
 
 /// An event beside a pass is still a sign of a sick GPU. Those that a fault has shown are left out.
 fn events(run: &Run, shown: &[&Fault]) -> String {
-    let told: Vec<&TestResult> = shown.iter().map(|fault| fault.example()).collect();
-    let is_told = |it: &TestResult| {
-        it.status == Status::Fail && told.iter().any(|other| (&other.device, &other.events) == (&it.device, &it.events))
+    let examples: Vec<&TestResult> = shown.iter().map(|fault| fault.example()).collect();
+    let is_shown = |it: &TestResult| {
+        it.status == Status::Fail
+            && examples.iter().any(|other| (&other.device, &other.events) == (&it.device, &it.events))
     };
     let line = |it: &TestResult| {
         let passed = if it.status == Status::Pass { ", which passed" } else { "" };
         format!("{}: {} during {}{passed}", it.place(), it.events.join("; "), it.id)
     };
-    titled("GPU events:", run.results.iter().filter(|it| !it.events.is_empty() && !is_told(it)).map(line))
+    titled("GPU events:", run.results.iter().filter(|it| !it.events.is_empty() && !is_shown(it)).map(line))
 }
 
 fn skips(run: &Run) -> String {

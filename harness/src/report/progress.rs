@@ -19,12 +19,12 @@ pub(crate) struct Progress {
     bar: ProgressBar,
     failed: AtomicU64,
     last_line: AtomicU64,
-    told: Mutex<Told>,
+    printed: Mutex<Printed>,
 }
 
 /// The faults that have had their line.
 #[derive(Default)]
-struct Told {
+struct Printed {
     lines: usize,
     /// Their keys, as hashes, since a key borrows from its result.
     keys: HashSet<u64>,
@@ -33,7 +33,7 @@ struct Told {
     working: HashSet<String>,
 }
 
-impl Told {
+impl Printed {
     /// Whether this is the first failure of its fault. A GPU on which nothing runs gets one line for all of its tests.
     /// A failure that may be known does not take the line of one that is not.
     fn is_news(&mut self, result: &TestResult, may_be_known: bool) -> bool {
@@ -63,7 +63,7 @@ impl Progress {
         let style = ProgressStyle::with_template("{elapsed_precise} {wide_bar} {pos}/{len} {msg}");
         let bar =
             ProgressBar::new((tests * devices.len()) as u64).with_style(style.unwrap_or(ProgressStyle::default_bar()));
-        let progress = Self { bar, failed: AtomicU64::new(0), last_line: AtomicU64::new(0), told: Mutex::default() };
+        let progress = Self { bar, failed: AtomicU64::new(0), last_line: AtomicU64::new(0), printed: Mutex::default() };
         progress.line(&format!("running {tests} {} on", if tests == 1 { "test" } else { "tests" }));
         devices.for_each(|device| progress.line(&format!("  {}", describe_device(device))));
         progress.bar.enable_steady_tick(std::time::Duration::from_millis(500));
@@ -73,14 +73,14 @@ impl Progress {
     /// Names the first failure of each fault. The summary tells the rest.
     pub(crate) fn result(&self, result: &TestResult, may_be_known: impl FnOnce(&str) -> bool) {
         let may_be_known = result.status == Status::Fail && may_be_known(&result.id);
-        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_news = told.is_news(result, may_be_known);
+        let mut printed = self.printed.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_news = printed.is_news(result, may_be_known);
         let (Status::Fail, Some(kind)) = (result.status, result.kind) else { return };
         self.bar.set_message(format!("{} failed", self.failed.fetch_add(1, Relaxed) + 1));
-        if is_news && told.lines <= MOST_FAILURE_LINES {
+        if is_news && printed.lines <= MOST_FAILURE_LINES {
             let word = if may_be_known { "failed, perhaps as known:" } else { "FAIL" };
             self.line(&format!("{word} {} on {}: {kind}", result.id, result.place()));
-        } else if is_news && told.lines == MOST_FAILURE_LINES + 1 {
+        } else if is_news && printed.lines == MOST_FAILURE_LINES + 1 {
             self.line("further failures are left to the summary");
         }
     }

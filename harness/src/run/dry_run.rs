@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::Launcher;
 use super::process::{Progress, STARTUP_TIMEOUT, Worker, memory_file};
-pub(crate) use super::protocol::Stop;
+pub(crate) use super::protocol::NotPassed;
 use super::protocol::{Event, Opened, Request};
 use super::skip::expected_support;
 use crate::case::Test;
@@ -61,14 +61,14 @@ impl<'a> DryRun<'a> {
     }
 
     /// Every plan that the algorithm of the test's first step would consider.
-    pub(crate) fn plans(&mut self, test: &Test) -> Result<Vec<Choice>, Stop> {
+    pub(crate) fn plans(&mut self, test: &Test) -> Result<Vec<Choice>, NotPassed> {
         let request = Request::DryRun { case: test.to_request(), profile: self.profile.to_owned(), arch: self.arch };
         let plans = self.call(&request, &test.case.env, test.case.timeout);
         plans.map_err(|stop| if test.case.expect.supported { expected_support(stop) } else { stop })
     }
 
     /// The profile as cuDNN writes it once it has read it.
-    pub(crate) fn reread_profile(&mut self) -> Result<String, Stop> {
+    pub(crate) fn reread_profile(&mut self) -> Result<String, NotPassed> {
         self.call(&Request::Profile(Some(self.profile.to_owned())), &BTreeMap::new(), STARTUP_TIMEOUT)
     }
 
@@ -77,10 +77,10 @@ impl<'a> DryRun<'a> {
         request: &Request,
         variables: &BTreeMap<String, String>,
         limit: Duration,
-    ) -> Result<T, Stop> {
+    ) -> Result<T, NotPassed> {
         let mut worker = match self.worker.take().filter(|(_, own)| own == variables) {
             Some((worker, _)) => worker,
-            None => self.launcher.start(&memory_file("worker-log").map_err(Stop::internal)?, |command| {
+            None => self.launcher.start(&memory_file("worker-log").map_err(NotPassed::internal)?, |command| {
                 self.no_device.configure(command.envs(variables));
             })?,
         };
@@ -89,15 +89,15 @@ impl<'a> DryRun<'a> {
                 self.loaded.extend(libraries);
             }
         });
-        self.worker = (!answer.as_ref().is_err_and(Stop::is_failure)).then(|| (worker, variables.clone()));
+        self.worker = (!answer.as_ref().is_err_and(NotPassed::is_failure)).then(|| (worker, variables.clone()));
         answer
     }
 }
 
 impl Launcher {
     /// cuDNN's JSON for the GPU with this UUID.
-    pub(crate) fn device_profile(&self, uuid: &str, limit: Duration) -> Result<String, Stop> {
-        let mut worker = self.start(&memory_file("worker-log").map_err(Stop::internal)?, |command| {
+    pub(crate) fn device_profile(&self, uuid: &str, limit: Duration) -> Result<String, NotPassed> {
+        let mut worker = self.start(&memory_file("worker-log").map_err(NotPassed::internal)?, |command| {
             command.env("CUDA_VISIBLE_DEVICES", uuid);
         })?;
         worker.call::<Opened>(&Request::Open(uuid.to_owned()), STARTUP_TIMEOUT, drop)?;

@@ -11,7 +11,7 @@ use emulator::DeviceSpec;
 use serde::de::DeserializeOwned;
 
 use super::process::{STARTUP_TIMEOUT, Worker, memory_file};
-use super::protocol::{Mark, Request, Stop};
+use super::protocol::{Mark, NotPassed, Request};
 use super::{Interrupt, Requested, host};
 use crate::provider::{INCLUDE_PATH, Library};
 use crate::results::Kind;
@@ -59,10 +59,10 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     /// All that the worker prints is appended to `log`. `configure` has the last word on its environment.
-    pub(super) fn start(&self, log: &File, configure: impl FnOnce(&mut Command)) -> Result<Worker, Stop> {
+    pub(super) fn start(&self, log: &File, configure: impl FnOnce(&mut Command)) -> Result<Worker, NotPassed> {
         self.try_start(log, configure)
             .inspect_err(host::note)
-            .map_err(|error| Stop::fail(Kind::Crash, format!("cannot start a worker: {error}")))
+            .map_err(|error| NotPassed::fail(Kind::Crash, format!("cannot start a worker: {error}")))
     }
 
     /// Asks one thing of a worker of its own.
@@ -70,8 +70,8 @@ impl Launcher {
         &self,
         request: &Request,
         configure: impl FnOnce(&mut Command),
-    ) -> Result<T, Stop> {
-        let log = memory_file("worker-log").map_err(Stop::internal)?;
+    ) -> Result<T, NotPassed> {
+        let log = memory_file("worker-log").map_err(NotPassed::internal)?;
         self.start(&log, configure)?.call(request, STARTUP_TIMEOUT, drop)
     }
 

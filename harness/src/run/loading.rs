@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::Launcher;
 use super::process::{Progress, memory_file};
-use super::protocol::{Event, Found, Request, Stop};
+use super::protocol::{Event, Found, NotPassed, Request};
 use crate::results::Library;
 
 impl Launcher {
@@ -27,11 +27,11 @@ impl Launcher {
         &self,
         request: &Request,
         limit: Duration,
-    ) -> (Result<T, Stop>, Vec<Library>) {
+    ) -> (Result<T, NotPassed>, Vec<Library>) {
         let mut loaded = Vec::new();
         // NVIDIA's libraries must never share a process with the emulated driver.
         let plain = Self { emulate: Vec::new(), ..self.clone() };
-        let answer = memory_file("worker-log").map_err(Stop::internal).and_then(|log| {
+        let answer = memory_file("worker-log").map_err(NotPassed::internal).and_then(|log| {
             // With no GPU in sight, none that is sick can hold the answer up.
             let mut worker = plain.start(&log, |command| {
                 command.env("CUDA_VISIBLE_DEVICES", "");

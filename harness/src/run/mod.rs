@@ -19,7 +19,7 @@ mod supervisor;
 mod toolkit_check;
 mod worker;
 
-pub(crate) use self::dry_run::{DryRun, NoDevice, Stop};
+pub(crate) use self::dry_run::{DryRun, NoDevice, NotPassed};
 pub(crate) use self::interrupt::Interrupt;
 pub use self::launcher::WORKER_COMMAND;
 pub(crate) use self::launcher::{FoundLibrary, Launcher, Need};

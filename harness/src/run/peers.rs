@@ -2,7 +2,7 @@
 
 use indicatif::HumanBytes;
 
-use super::protocol::{Origin, Stop};
+use super::protocol::{NotPassed, Origin};
 use super::{Device, Machine, Occupancy};
 use crate::case::Test;
 use crate::results::Kind;
@@ -19,26 +19,31 @@ pub(super) fn lacks_peer(test: &Test, device: &Device, machine: &Machine) -> Opt
 }
 
 /// Why this test will not run with this peer, if that is already known.
-pub(super) fn known_stop(test: &Test, device: &Device, peer: &Device) -> Option<Stop> {
+pub(super) fn known_stop(test: &Test, device: &Device, peer: &Device) -> Option<NotPassed> {
     if let Some(stop) = &peer.broken {
         let message = format!("{}: it cannot be initialised: {}", at_fault(device, peer), stop.message);
-        return Some(Stop { message, origin: Some(Origin::Setup), ..stop.clone() });
+        return Some(NotPassed { message, origin: Some(Origin::Setup), ..stop.clone() });
     }
     let steps = test.steps.iter().map(|step| &step.problem.operation).filter(|operation| operation.needs_peer());
     let inputs =
         steps.flat_map(|operation| operation.inputs()).map(|it| it.layout.elements() * it.layout.dtype.bytes());
     let (needed, total) = ((inputs.sum::<usize>() * test.launch.streams()) as u64, peer.record.memory);
     let message = || format!("too big for the peer: it needs {needed} bytes, and {} has {total}", peer.record.id);
-    (needed > total).then(|| Stop::skip(Kind::TooBig, message()))
+    (needed > total).then(|| NotPassed::skip(Kind::TooBig, message()))
 }
 
 /// Whether the call that failed concerned the peer alone.
-pub(super) fn is_of_peer(stop: &Stop) -> bool {
+pub(super) fn is_of_peer(stop: &NotPassed) -> bool {
     stop.origin == Some(Origin::Peer)
 }
 
 /// Says in a failure which of the two GPUs it may be due to. `held` is who holds the peer's memory.
-pub(super) fn blame(stop: Stop, device: &Device, peer: &Device, held: impl FnOnce() -> Option<Occupancy>) -> Stop {
+pub(super) fn blame(
+    stop: NotPassed,
+    device: &Device,
+    peer: &Device,
+    held: impl FnOnce() -> Option<Occupancy>,
+) -> NotPassed {
     let (own, other) = (&device.record.id, &peer.record.id);
     let message = match (is_of_peer(&stop), stop.kind) {
         _ if !stop.is_failure() => return stop,
@@ -54,7 +59,7 @@ pub(super) fn blame(stop: Stop, device: &Device, peer: &Device, held: impl FnOnc
         (false, Kind::OutOfMemory | Kind::UnexpectedPass) => return stop,
         (false, _) => format!("{}; the cause may be {own}, its peer {other}, or the link between them", stop.message),
     };
-    Stop { message, ..stop }
+    NotPassed { message, ..stop }
 }
 
 fn at_fault(device: &Device, peer: &Device) -> String {

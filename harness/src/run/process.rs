@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::protocol::{self, ChunkOf, Event, Reply, Request, Stop};
+use super::protocol::{self, ChunkOf, Event, NotPassed, Reply, Request};
 use super::{Interrupt, host};
 use crate::results::Kind;
 
@@ -65,7 +65,7 @@ impl Worker {
         request: &Request,
         timeout: Duration,
         mut progress: impl FnMut(Progress),
-    ) -> Result<T, Stop> {
+    ) -> Result<T, NotPassed> {
         let log_start = self.log_length();
         self.waited = Duration::ZERO;
         // A worker that cannot be written to has died, and reading says how.
@@ -75,11 +75,11 @@ impl Worker {
                 Reply::Event(event) => progress(Progress::Event(event)),
                 Reply::Chunk { of, bytes } => {
                     let mut data = vec![0; bytes.min(protocol::CHUNK_BYTES)];
-                    self.memory.read_exact_at(&mut data, 0).map_err(Stop::internal)?;
+                    self.memory.read_exact_at(&mut data, 0).map_err(NotPassed::internal)?;
                     let _ = protocol::send(self.socket.get_ref(), &Request::Received);
                     progress(Progress::Chunk(of, data));
                 }
-                Reply::Done(answer) => return serde_json::from_value(answer?).map_err(Stop::internal),
+                Reply::Done(answer) => return serde_json::from_value(answer?).map_err(NotPassed::internal),
             }
         }
     }
@@ -93,24 +93,24 @@ impl Worker {
         !std::mem::replace(&mut self.killed, true) && self.child.kill().is_ok() && self.wait().is_some()
     }
 
-    fn receive(&mut self, timeout: Duration) -> Result<Reply, Stop> {
+    fn receive(&mut self, timeout: Duration) -> Result<Reply, NotPassed> {
         let mut line = Vec::new();
         loop {
             if self.interrupt.signal().is_some() {
-                return Err(Stop::fail(Kind::NotRun, "the run was interrupted"));
+                return Err(NotPassed::fail(Kind::NotRun, "the run was interrupted"));
             }
             if let Some(shortage) = host::shortage() {
-                return Err(Stop::fail(Kind::NotRun, shortage));
+                return Err(NotPassed::fail(Kind::NotRun, shortage));
             }
             if self.waited > timeout {
-                return Err(Stop::fail(Kind::Timeout, format!("no result within {} s", timeout.as_secs_f64())));
+                return Err(NotPassed::fail(Kind::Timeout, format!("no result within {} s", timeout.as_secs_f64())));
             }
             let start = Instant::now();
             let read = self.socket.read_until(b'\n', &mut line);
             // A supervisor that was suspended has not been waiting all that time.
             self.waited += start.elapsed().min(TICK * 20);
             match read {
-                Ok(_) if line.ends_with(b"\n") => return serde_json::from_slice(&line).map_err(Stop::internal),
+                Ok(_) if line.ends_with(b"\n") => return serde_json::from_slice(&line).map_err(NotPassed::internal),
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
                 _ => {
                     let status = self.wait();
@@ -121,7 +121,7 @@ impl Worker {
                         self.interrupt.signal().is_some()
                     };
                     if !(was_asked && (0..20).any(is_interrupted)) {
-                        return Err(Stop::fail(Kind::Crash, describe_exit(status)));
+                        return Err(NotPassed::fail(Kind::Crash, describe_exit(status)));
                     }
                 }
             }
@@ -142,7 +142,7 @@ impl Worker {
         self.log.as_ref().and_then(|log| log.metadata().ok()).map_or(0, |log| log.len())
     }
 
-    fn with_log(&self, mut stop: Stop, log_start: u64) -> Stop {
+    fn with_log(&self, mut stop: NotPassed, log_start: u64) -> NotPassed {
         let (Some(log), end) = (&self.log, self.log_length()) else { return stop };
         let start = log_start.max(end.saturating_sub(LOG_TAIL_BYTES));
         let mut tail = vec![0; end.saturating_sub(start) as usize];

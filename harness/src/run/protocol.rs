@@ -51,7 +51,7 @@ pub(super) enum Request {
 pub(super) enum Reply {
     Event(Event),
     Chunk { of: ChunkOf, bytes: usize },
-    Done(Result<serde_json::Value, Stop>),
+    Done(Result<serde_json::Value, NotPassed>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,7 +63,7 @@ pub(super) enum Event {
     /// The plan of the next step.
     Chosen(Choice),
     /// The next step was refused as the case expects, and the others go on without it.
-    Refused(Stop),
+    Refused(NotPassed),
     Loaded(Vec<results::Library>),
 }
 
@@ -100,9 +100,9 @@ pub(super) struct Completion {
     /// In a mode with a gate, why ordering went untested, if it did.
     pub ordering_untested: Option<String>,
     /// The failures that did not keep the test from finishing.
-    pub faults: Vec<Stop>,
+    pub faults: Vec<NotPassed>,
     /// Hazards that correct kernels have too. Each is a failure only if its step then gives a wrong NaN.
-    pub causes_of_nan: Vec<Stop>,
+    pub causes_of_nan: Vec<NotPassed>,
     /// The hazards that the case allows.
     pub notes: Vec<String>,
     pub timing: Option<results::Timing>,
@@ -110,7 +110,7 @@ pub(super) struct Completion {
 
 /// Why a test did not pass. A skip's message is a general reason, then `: ` and the particulars.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Stop {
+pub(crate) struct NotPassed {
     pub status: Status,
     pub kind: Kind,
     pub message: String,
@@ -143,7 +143,7 @@ pub(crate) struct Shortage {
     pub for_buffers: bool,
 }
 
-impl Stop {
+impl NotPassed {
     pub(super) fn fail(kind: Kind, message: impl Into<String>) -> Self {
         Self {
             status: Status::Fail,
@@ -193,7 +193,7 @@ impl Stop {
     }
 }
 
-impl From<gpu::Error> for Stop {
+impl From<gpu::Error> for NotPassed {
     fn from(error: gpu::Error) -> Self {
         let kind = if error.class == gpu::Class::OutOfMemory { Kind::OutOfMemory } else { Kind::DeviceError };
         let origin = match error.class {
@@ -210,7 +210,7 @@ impl From<gpu::Error> for Stop {
     }
 }
 
-impl From<provider::Error> for Stop {
+impl From<provider::Error> for NotPassed {
     fn from(error: provider::Error) -> Self {
         match error {
             provider::Error::Unsupported { message, status } => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::protocol::Stop;
+use super::protocol::NotPassed;
 use super::supervisor::tensor_bytes;
 use super::{Device, Limits, Machine, known_stop, skip};
 use crate::case::Test;
@@ -45,7 +45,7 @@ impl Machine {
         let mut present = std::mem::take(&mut self.devices);
         for record in &begun.devices {
             let Some(at) = present.iter().position(|it| it.record.uuid == record.uuid) else {
-                let broken = Some(Stop::fail(Kind::NotRun, "the GPU has vanished since the run began"));
+                let broken = Some(NotPassed::fail(Kind::NotRun, "the GPU has vanished since the run began"));
                 self.devices.push(Device { record: record.clone(), broken, ..Device::default() });
                 continue;
             };

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use oracle::Check;
 
-use super::protocol::Stop;
+use super::protocol::NotPassed;
 use super::supervisor::tensor_bytes;
 use super::{Device, Machine, peers};
 use crate::case::{self, Launch, Test};
@@ -25,18 +25,18 @@ pub(crate) struct Limits {
 }
 
 /// Why this test will not run on this device, if that is already known.
-pub(crate) fn known_stop(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<Stop> {
+pub(crate) fn known_stop(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<NotPassed> {
     cannot_run(test, device, machine, limits).or_else(|| too_big(test, device, limits))
 }
 
 /// The same, leaving its size aside.
-pub(super) fn cannot_run(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<Stop> {
+pub(super) fn cannot_run(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<NotPassed> {
     let unsupported = || {
         test.steps.iter().enumerate().find_map(|(index, step)| {
             let uncapturable = step.problem.operation.uncapturable().filter(|_| test.launch == Launch::Graph);
             let stop = match uncapturable {
-                Some(part) => Stop::skip(Kind::Unsupported, format!("a graph cannot capture {part}")).at(index),
-                None => Stop::from(step.provider().check(&step.algorithm.selector, device.arch).err()?).at(index),
+                Some(part) => NotPassed::skip(Kind::Unsupported, format!("a graph cannot capture {part}")).at(index),
+                None => NotPassed::from(step.provider().check(&step.algorithm.selector, device.arch).err()?).at(index),
             };
             Some(if test.case.expect.supported { expected_support(stop) } else { stop })
         })
@@ -52,14 +52,14 @@ pub(super) fn cannot_run(test: &Test, device: &Device, machine: &Machine, limits
 }
 
 /// What a stop means for a test that has to be supported.
-pub(super) fn expected_support(stop: Stop) -> Stop {
+pub(super) fn expected_support(stop: NotPassed) -> NotPassed {
     if (stop.status, stop.kind) != (Status::Skip, Kind::Unsupported) {
         return stop;
     }
-    Stop { status: Status::Fail, message: format!("support was expected, but {}", stop.message), ..stop }
+    NotPassed { status: Status::Fail, message: format!("support was expected, but {}", stop.message), ..stop }
 }
 
-fn unmet_requirement(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<Stop> {
+fn unmet_requirement(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<NotPassed> {
     let endangers_others = device.under_mps && test.case.expect.faults() && !limits.faults_under_mps;
     let unmet = test.case.requires.unmet(&case::Machine {
         arch: device.arch,
@@ -74,7 +74,7 @@ fn unmet_requirement(test: &Test, device: &Device, machine: &Machine, limits: Li
         .or_else(|| overdraws_host(test, device))
         .or_else(|| is_alone.then(|| "the case is to see all GPUs, and a MIG instance sees none other".to_owned()));
     let mps = "the case faults on purpose, which under MPS hits every client (--faults-under-mps runs it)";
-    unmet.or_else(|| endangers_others.then(|| mps.to_owned())).map(|message| Stop::skip(Kind::Requires, message))
+    unmet.or_else(|| endangers_others.then(|| mps.to_owned())).map(|message| NotPassed::skip(Kind::Requires, message))
 }
 
 /// Such a request can succeed, or take all of the host's memory before it is refused.
@@ -86,22 +86,22 @@ fn overdraws_host(test: &Test, device: &Device) -> Option<String> {
     (device.spills_to_host && held * test.launch.streams() as u128 > total.into()).then(|| message.to_owned())
 }
 
-pub(super) fn unusable(library: Library, device: &Device, machine: &Machine) -> Option<Stop> {
+pub(super) fn unusable(library: Library, device: &Device, machine: &Machine) -> Option<NotPassed> {
     let found = machine.launcher.libraries.get(&library);
     match (found, device.record.emulated, machine.versions.get(&library)) {
         (_, true, _) if library != Library::Nvrtc && !found.is_some_and(|found| found.is_double) => {
             let found = found.map_or_else(String::new, |found| format!(": found {}", found.path.display()));
-            Some(Stop::skip(
+            Some(NotPassed::skip(
                 Kind::Emulated,
                 format!("{library} runs only on a physical GPU, and this one is emulated{found}"),
             ))
         }
-        (None, ..) => Some(Stop::skip(Kind::Unavailable, format!("{library} was not found"))),
+        (None, ..) => Some(NotPassed::skip(Kind::Unavailable, format!("{library} was not found"))),
         (Some(found), false, _) if found.is_double => {
             let message = format!("this {library} is a test double, for emulated devices: {}", found.path.display());
-            Some(Stop::skip(Kind::Unavailable, message))
+            Some(NotPassed::skip(Kind::Unavailable, message))
         }
-        (_, _, Some(Err(flaw))) => Some(Stop::skip(Kind::Unavailable, &flaw.message)),
+        (_, _, Some(Err(flaw))) => Some(NotPassed::skip(Kind::Unavailable, &flaw.message)),
         _ => None,
     }
 }
@@ -111,12 +111,15 @@ pub(super) fn host_bytes(test: &Test) -> u128 {
     test.steps.iter().map(|step| step.problem.host_bytes()).sum::<u128>() * test.launch.streams() as u128
 }
 
-fn too_big(test: &Test, device: &Device, limits: Limits) -> Option<Stop> {
+fn too_big(test: &Test, device: &Device, limits: Limits) -> Option<NotPassed> {
     let (work, most_emulated) = (test.multiply_adds(), most_emulated_multiply_adds(test));
     let on_host = host_bytes(test);
     let message = if tensor_bytes(test) > device.record.memory {
         // The lane adds the figures, since only it knows what is free.
-        return Some(Stop { shortage: Some(Box::default()), ..Stop::skip(Kind::TooBig, "too big for the GPU") });
+        return Some(NotPassed {
+            shortage: Some(Box::default()),
+            ..NotPassed::skip(Kind::TooBig, "too big for the GPU")
+        });
     } else if device.record.emulated && work > most_emulated {
         format!("too big to emulate: {work} multiply-adds, where the limit is {most_emulated}")
     } else if device.record.emulated && tensor_bytes(test) > limits.host_memory.max(half_of_host_memory()) {
@@ -130,7 +133,7 @@ fn too_big(test: &Test, device: &Device, limits: Limits) -> Option<Stop> {
     } else {
         return None;
     };
-    Some(Stop::skip(Kind::TooBig, message))
+    Some(NotPassed::skip(Kind::TooBig, message))
 }
 
 fn most_emulated_multiply_adds(test: &Test) -> u128 {

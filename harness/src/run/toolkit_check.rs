@@ -47,7 +47,7 @@ impl Launcher {
     }
 
     /// Libraries load their parts and companions only when they need them.
-    pub(crate) fn broken_promises_after(&self, run: &Run) -> BTreeSet<String> {
+    pub(crate) fn wrong_libraries_in(&self, run: &Run) -> BTreeSet<String> {
         let physical = run.devices.iter().filter(|device| !device.emulated);
         let drivers = physical.flat_map(|device| &device.libraries).filter(|loaded| loaded.name == "cuda");
         let drivers = drivers.filter_map(|loaded| {

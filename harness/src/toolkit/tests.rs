@@ -106,7 +106,7 @@ fn a_part_or_a_driver_that_came_from_elsewhere_breaks_the_promise() {
         };
         let libraries = ["named/libcudnn.so.9", file].map(loaded).into();
         let devices = vec![crate::results::Device { libraries, ..Default::default() }];
-        launcher.broken_promises_after(&crate::results::Run { devices, ..Default::default() }).len()
+        launcher.wrong_libraries_in(&crate::results::Run { devices, ..Default::default() }).len()
     };
     assert_eq!(["named/libcudnn_ops.so.9", "named/libcuda.so.1", "other/libcublasLt.so.12"].map(broken), [0; 3]);
     assert_eq!(["other/libcudnn_ops.so.9", "other/libcuda.so.1", "other/libcublasLt.so.13"].map(broken), [1; 3]);

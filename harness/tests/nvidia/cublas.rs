@@ -226,10 +226,13 @@ fn accepts_every_shipped_product(toolkit: &str, validates: bool) {
     let (planned, log) = dry_run(toolkit, &repository().join("cases/matmul"));
     let (stopped, described): (Vec<_>, Vec<_>) = planned.iter().partition(|problem| !problem["stop"].is_null());
     for stop in stopped.iter().map(|problem| &problem["stop"]) {
-        assert!(text(stop, "kind") == "unsupported" && stop["cause"] != "CUBLAS_STATUS_INVALID_VALUE", "{stop}");
+        assert!(
+            text(stop, "kind") == "unsupported" && stop["cause"]["status"] != "CUBLAS_STATUS_INVALID_VALUE",
+            "{stop}"
+        );
     }
     assert!(described.len() > 4 * stopped.len(), "{stopped:#?}");
-    let refused = stopped.iter().filter(|problem| !problem["stop"]["cause"].is_null()).count();
+    let refused = stopped.iter().filter(|problem| !problem["stop"]["cause"]["status"].is_null()).count();
     assert_eq!(log.matches(HEURISTIC).count(), described.len() + refused);
     assert_eq!(complaints(&log), [""; 0]);
     assert_eq!(log.matches(PAST_THE_CHECKS).count(), if validates { described.len() } else { 0 });

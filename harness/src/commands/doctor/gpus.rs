@@ -82,7 +82,7 @@ fn describe(device: &Device, machine: &Machine, monitor: Option<&Monitor>, findi
         findings.push(Level::Note.finding(
             "mps",
             format!("{} is shared through MPS, where one client's fault hits all; cases that fault are skipped", record.id),
-            "Stop MPS with `echo quit | nvidia-cuda-mps-control`, or pass --faults-under-mps if the GPU is yours alone.",
+            "NotPassed MPS with `echo quit | nvidia-cuda-mps-control`, or pass --faults-under-mps if the GPU is yours alone.",
         ));
     }
     Gpu {

@@ -12,7 +12,7 @@ use crate::inspect::{self, Support};
 use crate::notation::VersionRange;
 use crate::provider::Library;
 use crate::results::{self, Device, Kind, Run};
-use crate::run::{DryRun, Launcher, Stop};
+use crate::run::{DryRun, Launcher, NotPassed};
 
 const LOADING: Duration = Duration::from_secs(120);
 const CURE: &str =
@@ -52,7 +52,7 @@ pub(super) fn try_out(dry_run: &mut DryRun, mut control: DryRun, version: &str) 
     let canary = Reader::default().read_text(Path::new("plan.yaml"), CANARY.to_owned()).map_err(|it| it.to_string())?;
     let broken =
         |why: &str| format!("cuDNN {version} cannot plan here: {why}\n{CURE} `harness doctor` checks an install.");
-    let mut is_own_crash = |stop: &Stop| stop.kind == Kind::Crash && control.plans(&canary[0]).is_ok();
+    let mut is_own_crash = |stop: &NotPassed| stop.kind == Kind::Crash && control.plans(&canary[0]).is_ok();
     let properties = match dry_run.reread_profile() {
         // An architecture that this release has dropped, or does not know yet, makes each problem a skip.
         Err(stop) if stop.error().is_some_and(|it| it.contains("ARCH_MISMATCH")) => return Ok(None),
@@ -78,7 +78,7 @@ pub(super) fn loaded(launcher: &Launcher, dry_runs: Vec<DryRun>) -> Result<Vec<r
     let by_path: BTreeMap<String, results::Library> = all.map(|library| (library.path.clone(), library)).collect();
     let libraries: Vec<_> = by_path.into_values().collect();
     let run = Run { devices: vec![Device { libraries: libraries.clone(), ..Device::default() }], ..Run::default() };
-    let broken = Vec::from_iter(launcher.broken_promises_after(&run));
+    let broken = Vec::from_iter(launcher.wrong_libraries_in(&run));
     if broken.is_empty() { Ok(libraries) } else { Err(broken.join("\nerror: ")) }
 }
 

@@ -18,7 +18,7 @@ use self::subject::Subject;
 use crate::case::{self, Test};
 use crate::provider::{Choice, Library, Selector};
 use crate::results::Kind;
-use crate::run::{DryRun, Launcher, NoDevice, Stop};
+use crate::run::{DryRun, Launcher, NoDevice, NotPassed};
 
 /// Each holds its own cuDNN, and takes a second or so to load it.
 const MOST_WORKERS: usize = 4;
@@ -98,7 +98,7 @@ impl Planning<'_> {
         subject: &Subject,
         dry_run: &mut DryRun,
         versions: &BTreeMap<Library, String>,
-        engines: &mut Option<Result<Vec<Choice>, Stop>>,
+        engines: &mut Option<Result<Vec<Choice>, NotPassed>>,
     ) -> Plan {
         let plan = Plan::of(subject);
         let test = match &subject.test {

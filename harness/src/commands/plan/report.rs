@@ -10,7 +10,7 @@ use indicatif::HumanBytes;
 use super::subject::Subject;
 use crate::provider::Choice;
 use crate::results::{Kind, Library, Status};
-use crate::run::Stop;
+use crate::run::NotPassed;
 
 #[derive(Serialize)]
 pub(crate) struct Report {
@@ -48,14 +48,14 @@ impl Plan {
         self.stopped(Status::Skip, kind, message.to_owned())
     }
 
-    pub(super) fn with_first_choice(self, found: Result<Vec<Choice>, Stop>) -> Self {
+    pub(super) fn with_first_choice(self, found: Result<Vec<Choice>, NotPassed>) -> Self {
         match found {
             Ok(mut choices) => Self { first_choice: choices.pop(), ..self },
             Err(stop) => self.stopped(stop.status, stop.kind, stop.message),
         }
     }
 
-    pub(super) fn with_engines(self, found: &Result<Vec<Choice>, Stop>) -> Self {
+    pub(super) fn with_engines(self, found: &Result<Vec<Choice>, NotPassed>) -> Self {
         match found {
             Ok(engines) => Self { engines: engines.clone(), ..self },
             Err(stop) if stop.status == Status::Fail => {

@@ -7,7 +7,7 @@ use std::thread;
 
 use super::inventory::Listed;
 use crate::results::Kind;
-use crate::run::protocol::{Found, Stop};
+use crate::run::protocol::{Found, NotPassed};
 
 /// What a probing worker is allowed to see.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub(super) enum View<'a> {
     OnBus(usize),
 }
 
-pub(super) type Shown = Result<Vec<Found>, Stop>;
+pub(super) type Shown = Result<Vec<Found>, NotPassed>;
 
 /// A GPU or a MIG instance.
 pub(super) struct Unit {
@@ -29,7 +29,7 @@ pub(super) struct Unit {
     pub instance: Option<usize>,
     pub parent: Option<String>,
     pub found: Found,
-    pub broken: Option<Stop>,
+    pub broken: Option<NotPassed>,
 }
 
 /// The index of a GPU, and of a MIG instance in it.
@@ -46,7 +46,7 @@ pub(super) struct Discovery<'a> {
 
 impl Discovery<'_> {
     /// In PCI order. `together` is the answer for [`View::Inherited`]. It is an error if no unit is usable.
-    pub(super) fn units(mut self, together: Shown) -> Result<Vec<Unit>, Stop> {
+    pub(super) fn units(mut self, together: Shown) -> Result<Vec<Unit>, NotPassed> {
         let shown = together.as_deref().unwrap_or_default();
         // A list that lacks a GPU of the driver's is not about the same machine.
         if self.listed.is_empty() || shown.iter().any(|found| self.index_of(found).is_none()) {
@@ -63,7 +63,7 @@ impl Discovery<'_> {
             return Ok(units);
         }
         let first = units.into_iter().find_map(|unit| unit.broken);
-        Err(together.err().or(first).unwrap_or_else(|| Stop::fail(Kind::DeviceError, "it shows no GPU")))
+        Err(together.err().or(first).unwrap_or_else(|| NotPassed::fail(Kind::DeviceError, "it shows no GPU")))
     }
 
     fn listed_by_driver(&self, together: &Shown) -> Vec<Listed> {
@@ -170,9 +170,9 @@ impl Discovery<'_> {
         let listed = instance.and_then(|instance| instances.as_ref()?.get(instance)).unwrap_or(gpu);
         let among = |shown: &[Found]| shown.iter().find(|found| self.place_of(found) == Some(place)).cloned();
         let alone = || match unidentified {
-            Some(cause) => Err(Stop::fail(Kind::DeviceError, cause)),
+            Some(cause) => Err(NotPassed::fail(Kind::DeviceError, cause)),
             None => among(&(self.ask)(View::Only(&listed.uuid))?)
-                .ok_or_else(|| Stop::fail(Kind::DeviceError, "the CUDA driver does not show it")),
+                .ok_or_else(|| NotPassed::fail(Kind::DeviceError, "the CUDA driver does not show it")),
         };
         let probed = among(shown).map_or_else(alone, Ok);
         let (broken, parent) = (probed.as_ref().err().cloned(), instance.map(|_| gpu.uuid.clone()));

@@ -22,7 +22,7 @@ use self::host::Needs;
 use self::libraries::Flaw;
 pub(crate) use self::wish::gpu_wish_of_environment;
 use super::process::STARTUP_TIMEOUT;
-use super::protocol::{Found, Request, Stop};
+use super::protocol::{Found, NotPassed, Request};
 use super::{Launcher, Limits, Monitor, skip};
 use crate::case::Test;
 use crate::provider::Library;
@@ -94,7 +94,7 @@ pub(crate) struct Device {
     pub(super) spills_to_host: bool,
     pub(super) emulated: Option<DeviceSpec>,
     /// Why the driver could not initialise it.
-    pub broken: Option<Stop>,
+    pub broken: Option<NotPassed>,
 }
 
 impl Machine {
@@ -190,19 +190,19 @@ impl Device {
 }
 
 /// Why this test will not run on this device, if that is already known.
-pub(crate) fn known_stop(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<Stop> {
+pub(crate) fn known_stop(test: &Test, device: &Device, machine: &Machine, limits: Limits) -> Option<NotPassed> {
     // Every test would be skipped as too big or unsupported for a GPU that cannot say what it is, and the run go green.
     match &device.broken {
         Some(stop) if stop.kind == results::Kind::NotRun => Some(stop.clone()),
         Some(stop) if device.arch == 0 || device.record.memory == 0 => {
-            Some(Stop { message: format!("the GPU cannot be initialised: {}", stop.message), ..stop.clone() })
+            Some(NotPassed { message: format!("the GPU cannot be initialised: {}", stop.message), ..stop.clone() })
         }
         _ => skip::known_stop(test, device, machine, limits),
     }
 }
 
 /// `None` if there is no driver at all.
-fn ask(launcher: &Launcher, view: View) -> Result<Option<Vec<Found>>, Stop> {
+fn ask(launcher: &Launcher, view: View) -> Result<Option<Vec<Found>>, NotPassed> {
     launcher.ask(&Request::Devices, |command: &mut Command| {
         match view {
             View::Inherited => command,
@@ -213,7 +213,7 @@ fn ask(launcher: &Launcher, view: View) -> Result<Option<Vec<Found>>, Stop> {
     })
 }
 
-fn explain(stop: Stop, selection: Option<String>) -> MachineError {
+fn explain(stop: NotPassed, selection: Option<String>) -> MachineError {
     let cure = match (stop.error(), selection) {
         (Some("CUDA_ERROR_STUB_LIBRARY"), _) => {
             "That library is the toolkit's stub, which is only for linking. Take its folder off LD_LIBRARY_PATH.".to_owned()

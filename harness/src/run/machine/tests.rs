@@ -30,7 +30,7 @@ fn discover(selection: Option<&str>, listed: Vec<Listed>, sick: Option<usize>) -
         };
         let named = |entry: &str| (0..3).find(|&index| entry == index.to_string() || entry == gpu(index).uuid);
         let seen: Vec<usize> = list.split(',').map_while(named).collect();
-        let fail = |status: &str| Stop::fail(Kind::DeviceError, status).with_error(Some(status.to_owned()));
+        let fail = |status: &str| NotPassed::fail(Kind::DeviceError, status).with_error(Some(status.to_owned()));
         match sick {
             _ if seen.is_empty() => Err(fail("CUDA_ERROR_NO_DEVICE")),
             Some(sick) if seen.contains(&sick) => Err(fail("CUDA_ERROR_UNKNOWN")),

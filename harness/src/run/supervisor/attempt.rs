@@ -3,21 +3,21 @@
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use super::allowance::Permit;
+use super::budget::Permit;
 use super::judge::{Feed, Judged, Message};
+use super::keeper::WorkerKeeper;
 use super::saved::Saver;
-use super::seat::Seat;
 use crate::case::Test;
 use crate::provider::{Choice, Tried};
 use crate::results::Candidate;
 use crate::run::process::Progress;
-use crate::run::protocol::{Completion, Event, Request, Stop};
+use crate::run::protocol::{Completion, Event, NotPassed, Request};
 
 pub(super) struct Attempt {
-    pub answer: Result<Completion, Stop>,
+    pub answer: Result<Completion, NotPassed>,
     /// For each step that got so far, its plan, or `None` if it was refused as the case expects.
     pub choices: Vec<Option<Choice>>,
-    pub refusals: Vec<Stop>,
+    pub refusals: Vec<NotPassed>,
     pub candidates: Vec<Candidate>,
     pub waited: Duration,
     pub events: Vec<gpu::nvml::Event>,
@@ -26,18 +26,18 @@ pub(super) struct Attempt {
 impl Attempt {
     /// The judge answers on the channel later.
     pub(super) fn run(
-        seat: &mut Seat,
+        keeper: &mut WorkerKeeper,
         test: &Test,
         judge: &Feed,
         memory: Permit,
         saver: Option<Saver>,
     ) -> (Self, Receiver<Vec<Judged>>) {
         if test.case.needs_fresh_worker() {
-            seat.vacate();
+            keeper.end_worker();
         }
         let (mut choices, mut refusals, mut candidates, mut current_step) = (Vec::new(), Vec::new(), Vec::new(), None);
-        let emulated = seat.record.emulated;
-        let answer = seat.call(test, &Request::Run(test.to_request()), |progress| match progress {
+        let emulated = keeper.record.emulated;
+        let answer = keeper.call(test, &Request::Run(test.to_request()), |progress| match progress {
             Progress::Event(Event::Step(step)) => current_step = step,
             Progress::Event(Event::Tried(step, tried)) => {
                 let step = test.case.is_sequence.then_some(step + 1);
@@ -59,8 +59,8 @@ impl Attempt {
         });
         let (reply, judged) = mpsc::channel();
         judge.send(Message::End(reply, memory));
-        let answer = answer.map_err(|stop| Stop { step: stop.step.or(current_step), ..stop });
-        (Self { answer, choices, refusals, candidates, waited: seat.waited, events: Vec::new() }, judged)
+        let answer = answer.map_err(|stop| NotPassed { step: stop.step.or(current_step), ..stop });
+        (Self { answer, choices, refusals, candidates, waited: keeper.waited, events: Vec::new() }, judged)
     }
 }
 

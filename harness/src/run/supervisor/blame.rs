@@ -1,20 +1,22 @@
 //! Puts an error down to the step that caused it, and not to the call that happened to report it.
 
 use crate::case::Test;
-use crate::run::protocol::Stop;
+use crate::run::protocol::NotPassed;
 
 const ASSERT: &str = "CUDA_ERROR_ASSERT";
 
 /// For a test in `sync`, where the call that fails is the one at fault.
-pub(super) fn in_sync(stop: Stop, test: &Test) -> Stop {
+pub(super) fn in_sync(stop: NotPassed, test: &Test) -> NotPassed {
     match invalid_input(&stop, test).zip(culprit(&stop, test)) {
-        Some((reason, culprit)) => Stop { message: format!("caused by {culprit}: {reason}; {}", stop.message), ..stop },
+        Some((reason, culprit)) => {
+            NotPassed { message: format!("caused by {culprit}: {reason}; {}", stop.message), ..stop }
+        }
         None => stop,
     }
 }
 
 /// For a test in another mode, whose `twin` in `sync` ended for the same cause.
-pub(super) fn by_twin(stop: Stop, twin: &Stop, test: &Test) -> Stop {
+pub(super) fn by_twin(stop: NotPassed, twin: &NotPassed, test: &Test) -> NotPassed {
     let reporter = stop.cause.call.as_ref();
     let reason = match invalid_input(twin, test) {
         Some(reason) => Some(format!("{reason}; {}", stop.message)),
@@ -26,14 +28,14 @@ pub(super) fn by_twin(stop: Stop, twin: &Stop, test: &Test) -> Stop {
         }
         _ => stop.message,
     };
-    Stop { kind: twin.kind, step: twin.step.or(stop.step), message, ..stop }
+    NotPassed { kind: twin.kind, step: twin.step.or(stop.step), message, ..stop }
 }
 
-fn invalid_input(stop: &Stop, test: &Test) -> Option<String> {
+fn invalid_input(stop: &NotPassed, test: &Test) -> Option<String> {
     test.steps.get(stop.step?).filter(|_| stop.error() == Some(ASSERT))?.problem.invalid_input()
 }
 
-fn culprit(stop: &Stop, test: &Test) -> Option<String> {
+fn culprit(stop: &NotPassed, test: &Test) -> Option<String> {
     let (index, operation) = (stop.step?, test.steps.get(stop.step?)?.problem.operation_name());
     Some(if test.case.is_sequence { format!("step {}, {operation}", index + 1) } else { operation.to_owned() })
 }

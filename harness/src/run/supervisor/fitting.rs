@@ -3,14 +3,14 @@
 use std::io;
 use std::path::Path;
 
+use super::keeper::WorkerKeeper;
 use super::memory::needed_bytes;
-use super::seat::Seat;
 use super::{Replay, Schedule, Supervisor};
 use crate::case::Test;
 use crate::results::folder::RunFolder;
 use crate::results::{Kind, TestResult};
 use crate::run::process::memory_file;
-use crate::run::protocol::{Request, Stop};
+use crate::run::protocol::{NotPassed, Request};
 use crate::run::skip::cannot_run;
 use crate::run::{Device, Limits, Machine, known_stop};
 
@@ -31,13 +31,13 @@ pub(crate) struct Fitting<'a> {
     machine: &'a Machine,
     device: &'a Device,
     limits: Limits,
-    seat: Seat<'a>,
+    keeper: WorkerKeeper<'a>,
 }
 
 impl<'a> Fitting<'a> {
     pub(crate) fn new(machine: &'a Machine, device: &'a Device, limits: Limits) -> io::Result<Self> {
-        let seat = Seat::new(&machine.launcher, device, &machine.visible_uuids(), memory_file("worker-log")?);
-        Ok(Self { machine, device, limits, seat })
+        let keeper = WorkerKeeper::new(&machine.launcher, device, &machine.visible_uuids(), memory_file("worker-log")?);
+        Ok(Self { machine, device, limits, keeper })
     }
 
     /// Allocates the tensors, plans, allocates the workspace, and with `launch` runs once on zeros.
@@ -48,14 +48,14 @@ impl<'a> Fitting<'a> {
         }
         let answer = match cannot_run(test, self.device, self.machine, self.limits) {
             Some(stop) => Err(stop),
-            None => self.seat.call(test, &Request::Fit { case: test.to_request(), launch }, drop),
+            None => self.keeper.call(test, &Request::Fit { case: test.to_request(), launch }, drop),
         };
         match answer {
             Ok(workspace) => Fits::Yes(needed_bytes(test, workspace)),
-            Err(Stop { kind: Kind::OutOfMemory, message, .. }) => {
+            Err(NotPassed { kind: Kind::OutOfMemory, message, .. }) => {
                 Fits::No(format!("it needs at least {needed} bytes, which are not free ({message})"))
             }
-            Err(Stop { kind: Kind::Unsupported, message, .. }) => Fits::No(message),
+            Err(NotPassed { kind: Kind::Unsupported, message, .. }) => Fits::No(message),
             Err(stop) if stop.is_failure() => Fits::Failed(format!("{}: {}", stop.kind, stop.message)),
             Err(stop) => Fits::Never(stop.message),
         }
@@ -72,7 +72,7 @@ impl<'a> Fitting<'a> {
         if known_stop(test, self.device, self.machine, self.limits).is_some() {
             return Ok(None);
         }
-        self.seat.vacate();
+        self.keeper.end_worker();
         let scratch = tempfile::tempdir()?;
         let (tests, devices) = (std::slice::from_ref(test), std::slice::from_ref(self.device));
         Ok(Supervisor::try_out(tests, (self.machine, devices, self.limits), scratch.path())?.pop())

@@ -8,7 +8,7 @@ use std::time::Instant;
 use oracle::{DataSet, Finding, Judge, Outcome, Precision, Verdict};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::allowance::{Allowance, Permit};
+use super::budget::{ByteBudget, Permit};
 use super::references::{References, Seen};
 use super::saved::Saver;
 use crate::case::{Problem, Step};
@@ -28,14 +28,14 @@ pub(super) enum Message {
 /// The lane's end of the way to its judge.
 pub(super) struct Feed {
     messages: Sender<(Message, Permit)>,
-    backlog: Arc<Allowance>,
+    backlog: Arc<ByteBudget>,
 }
 
 impl Feed {
     /// The GPU may get `backlog` bytes of output ahead of the judge.
     pub(super) fn new(backlog: u64) -> (Self, Receiver<(Message, Permit)>) {
         let (messages, receiver) = mpsc::channel();
-        (Self { messages, backlog: Allowance::new(backlog) }, receiver)
+        (Self { messages, backlog: ByteBudget::new(backlog) }, receiver)
     }
 
     pub(super) fn send(&self, message: Message) {

@@ -5,7 +5,7 @@ use indicatif::HumanBytes;
 use crate::case::Test;
 use crate::results::{self, Kind, Status};
 use crate::run::occupancy::Occupancy;
-use crate::run::protocol::{GUARD_BYTES, Shortage, Stop};
+use crate::run::protocol::{GUARD_BYTES, NotPassed, Shortage};
 
 /// A physical GPU hands out memory in pages of this size.
 const PAGE: u64 = 2 << 20;
@@ -35,7 +35,7 @@ pub(super) fn needed_bytes(test: &Test, workspace: u64) -> u64 {
 
 /// Adds the figures to a test that ran out of memory or is too big, and makes it a skip if an empty GPU would not have
 /// had room either. `others` is who held the GPU's memory while no worker did.
-pub(super) fn explain(stop: Stop, test: &Test, device: &results::Device, others: Option<&Occupancy>) -> Stop {
+pub(super) fn explain(stop: NotPassed, test: &Test, device: &results::Device, others: Option<&Occupancy>) -> NotPassed {
     let Shortage { free, workspace, for_buffers } = stop.shortage.as_deref().cloned().unwrap_or_default();
     let (free, total) = (free.or(others.map(|it| it.free)), device.memory);
     let needed = needed_bytes(test, workspace.unwrap_or(0));
@@ -46,7 +46,7 @@ pub(super) fn explain(stop: Stop, test: &Test, device: &results::Device, others:
 
     if stop.kind == Kind::TooBig || (for_buffers && free.is_some_and(|free| rounded > free + held(free))) {
         let message = format!("too big for the GPU: {figures}. {fit}");
-        return Stop { status: Status::Skip, kind: Kind::TooBig, cause: Box::default(), message, ..stop };
+        return NotPassed { status: Status::Skip, kind: Kind::TooBig, cause: Box::default(), message, ..stop };
     }
     let cure = match free {
         Some(free) if test.case.sees_all_gpus && rounded < free / 2 => {
@@ -55,17 +55,17 @@ pub(super) fn explain(stop: Stop, test: &Test, device: &results::Device, others:
         Some(free) if held(free) == 0 => format!("Nothing else is in the way, so ask for less; {fit}"),
         _ => format!("End what holds the memory, or make the case smaller; {fit}"),
     };
-    Stop { message: format!("{}; {figures}. {cure}", stop.message), ..stop }
+    NotPassed { message: format!("{}; {figures}. {cure}", stop.message), ..stop }
 }
 
 /// Free memory is that of the whole GPU, so growth is the test's own only if nobody else is there.
-pub(super) fn confirm_leak(stop: Stop, others: Option<&Occupancy>) -> Stop {
+pub(super) fn confirm_leak(stop: NotPassed, others: Option<&Occupancy>) -> NotPassed {
     let who = match others {
         Some(others) if others.holders.is_empty() && others.held < 32 * PAGE => return stop,
         Some(others) => holders(others),
         None => "without NVML, nothing says who else uses the GPU".to_owned(),
     };
-    Stop::skip(Kind::Inconclusive, format!("free memory fell, but that may be another process's doing: {who}"))
+    NotPassed::skip(Kind::Inconclusive, format!("free memory fell, but that may be another process's doing: {who}"))
 }
 
 fn by_tensor(test: &Test, workspace: Option<u64>) -> String {

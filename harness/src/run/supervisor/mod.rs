@@ -1,13 +1,14 @@
 //! The supervisor: it feeds each GPU's worker, judges what comes back, and keeps the journal.
 
 mod ahead;
-mod allowance;
 mod attempt;
 mod blame;
+mod budget;
 mod cache;
 mod events;
 mod fitting;
 mod judge;
+mod keeper;
 mod lane;
 mod memory;
 mod outcome;
@@ -15,7 +16,6 @@ mod references;
 mod refusal;
 mod replay;
 mod saved;
-mod seat;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError, RwLock, mpsc};
@@ -130,7 +130,7 @@ impl Supervisor<'_> {
             result.fingerprint = known.map(|(_, fingerprint)| fingerprint.clone());
         }
         run.unmet = self.requirements.iter().flat_map(|requirement| requirement.unmet_after(&run)).collect();
-        run.unmet.extend(self.machine.launcher.broken_promises_after(&run));
+        run.unmet.extend(self.machine.launcher.wrong_libraries_in(&run));
         run.unmet.extend(super::host::shortage().map(str::to_owned));
         (run.complete, run.seconds) = (complete, seconds());
         run.effort = Some(effort.into_inner().unwrap_or_else(PoisonError::into_inner));

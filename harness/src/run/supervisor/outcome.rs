@@ -10,15 +10,15 @@ use super::judge::Judged;
 use crate::case::{Expect, Launch, Step, Test};
 use crate::provider::Choice;
 use crate::results::{Candidate, Cause, Check, Kernel, Kind, Method, Mismatch, Status, TestResult, Timing};
-use crate::run::protocol::{Completion, Stop};
+use crate::run::protocol::{Completion, NotPassed};
 use crate::run::skip::expected_support;
 
 #[derive(Clone, Default)]
 pub(super) struct Outcome {
     /// `None` is a pass.
-    pub stop: Option<Stop>,
+    pub stop: Option<NotPassed>,
     /// The errors that the case expects.
-    expected: Vec<Stop>,
+    expected: Vec<NotPassed>,
     choices: Vec<Option<Choice>>,
     candidates: Vec<Candidate>,
     digest: Option<String>,
@@ -31,8 +31,8 @@ pub(super) struct Outcome {
     pub events: Vec<String>,
 }
 
-impl From<Stop> for Outcome {
-    fn from(stop: Stop) -> Self {
+impl From<NotPassed> for Outcome {
+    fn from(stop: NotPassed) -> Self {
         Self { stop: Some(stop), ..Self::default() }
     }
 }
@@ -43,10 +43,10 @@ impl Outcome {
         judged: Vec<Judged>,
     ) -> Self {
         let completed = answer.is_ok();
-        let mut stops: Vec<Stop> =
+        let mut stops: Vec<NotPassed> =
             judged.iter().filter_map(|step| Some(stop_of(step, completed)?.at(step.index))).collect();
         if completed && (judged.is_empty() || judged.len() != choices.iter().flatten().count()) {
-            stops.push(Stop::internal("not every step was judged"));
+            stops.push(NotPassed::internal("not every step was judged"));
         }
         // Whether the output can be trusted is what a person wants to know about an error that no call returned.
         let values = stops.first().map_or("the output is right all the same".to_owned(), |stop| stop.message.clone());
@@ -54,19 +54,19 @@ impl Outcome {
         let Completion { digest, ordering_untested, faults, causes_of_nan, notes, timing } =
             completion.unwrap_or_default();
         let is_borne_out =
-            |cause: &Stop| judged.iter().any(|step| Some(step.index) == cause.step && has_wrong_nan(step));
+            |cause: &NotPassed| judged.iter().any(|step| Some(step.index) == cause.step && has_wrong_nan(step));
         stops.extend(faults.into_iter().chain(causes_of_nan.into_iter().filter(is_borne_out)).map(|fault| {
             match fault.kind {
-                Kind::LatentError | Kind::Hazard => Stop { message: format!("{}; {values}", fault.message), ..fault },
+                Kind::LatentError | Kind::Hazard => {
+                    NotPassed { message: format!("{}; {values}", fault.message), ..fault }
+                }
                 _ => fault,
             }
         }));
-        let grave = events.iter().find(|event| event.is_grave).filter(|_| !stops.iter().any(Stop::is_failure));
-        stops.extend(
-            grave.map(|event| {
-                Stop::fail(Kind::DeviceError, format!("the GPU reported a fault meanwhile: {}", event.text))
-            }),
-        );
+        let grave = events.iter().find(|event| event.is_grave).filter(|_| !stops.iter().any(NotPassed::is_failure));
+        stops.extend(grave.map(|event| {
+            NotPassed::fail(Kind::DeviceError, format!("the GPU reported a fault meanwhile: {}", event.text))
+        }));
         Self {
             stop: stops.into_iter().min_by_key(|stop| (!stop.is_failure(), stop.kind.precedence())),
             expected: refusals,
@@ -99,7 +99,7 @@ impl Outcome {
     pub(super) fn compare_with_sync(&mut self, sync: &Self, test: &Test) {
         let mode = test.launch.name();
         let same_plan = self.choices == sync.choices && self.choices.iter().flatten().all(|it| it.deterministic);
-        let same_end = |stop: &Stop, twin: &Stop| match (stop.own_error(), twin.own_error()) {
+        let same_end = |stop: &NotPassed, twin: &NotPassed| match (stop.own_error(), twin.own_error()) {
             (Some(cause), Some(twins)) => cause == twins && stop.status == twin.status && stop.shortage.is_none(),
             _ => stop.kind == twin.kind,
         };
@@ -107,13 +107,13 @@ impl Outcome {
             (Some(stop), Some(twin)) if same_end(&stop, twin) => Some(blame::by_twin(stop, twin, test)),
             (Some(stop), None) if stop.is_failure() && stop.kind.is_about_values() => {
                 let message = format!("right in sync, but not in {mode}: {}", stop.message);
-                Some(Stop { kind: Kind::LaunchMismatch, message, ..stop })
+                Some(NotPassed { kind: Kind::LaunchMismatch, message, ..stop })
             }
             (Some(stop), None) => Some(expected_support(stop)),
             (None, None) if same_plan && self.digest != sync.digest => {
                 let message =
                     format!("the algorithm is deterministic, but its bits in {mode} differ from those in sync");
-                Some(Stop::fail(Kind::LaunchMismatch, message))
+                Some(NotPassed::fail(Kind::LaunchMismatch, message))
             }
             (stop, _) => stop,
         };
@@ -129,24 +129,24 @@ impl Outcome {
             self.stop = self.stop.take().map(expected_support);
         }
         let allows =
-            |stop: &mut Stop| stop.own_error().is_some_and(|it| expect.allows(it, stop.step, self.expected.len()));
+            |stop: &mut NotPassed| stop.own_error().is_some_and(|it| expect.allows(it, stop.step, self.expected.len()));
         if let Some(stop) = self.stop.take_if(allows) {
             self.expected.push(stop);
             return;
         }
         let refused = self.expected.iter().filter_map(|stop| stop.step).next_back();
         self.stop = match (self.stop.take(), self.missing_error(expect), refused) {
-            (Some(stop), None, Some(step)) if stop.is_failure() => Some(Stop {
+            (Some(stop), None, Some(step)) if stop.is_failure() => Some(NotPassed {
                 message: format!("after step {} was refused as expected: {}", step + 1, stop.message),
                 ..stop
             }),
             (stop, None, _) => stop,
             (Some(stop), Some(error), _) if stop.is_failure() => {
-                Some(Stop { message: format!("expected {error}, but {}", stop.message), ..stop })
+                Some(NotPassed { message: format!("expected {error}, but {}", stop.message), ..stop })
             }
             (Some(skip), ..) if self.digest.is_none() => Some(skip),
             (_, Some(error), _) => {
-                Some(Stop::fail(Kind::UnexpectedPass, format!("expected {error}, but every call succeeded")))
+                Some(NotPassed::fail(Kind::UnexpectedPass, format!("expected {error}, but every call succeeded")))
             }
         };
     }
@@ -230,10 +230,10 @@ fn has_wrong_nan(step: &Judged) -> bool {
     step.verdict.mismatch.as_ref().is_some_and(|mismatch| mismatch.actual.parse().is_ok_and(f64::is_nan))
 }
 
-fn stop_of(step: &Judged, completed: bool) -> Option<Stop> {
+fn stop_of(step: &Judged, completed: bool) -> Option<NotPassed> {
     let message = &step.verdict.message;
     let wrong = |kind| {
-        let mut stop = Stop::fail(kind, message);
+        let mut stop = NotPassed::fail(kind, message);
         stop.cause.tensor = step.verdict.mismatch.as_ref().map(|mismatch| mismatch.tensor.clone());
         Some(stop)
     };
@@ -241,10 +241,10 @@ fn stop_of(step: &Judged, completed: bool) -> Option<Stop> {
         (oracle::Outcome::Unwritten, _) => wrong(Kind::Unwritten),
         (oracle::Outcome::Precision, _) => wrong(Kind::Precision),
         (oracle::Outcome::Mismatch, _) => wrong(Kind::Mismatch),
-        (_, Some(missed)) => Some(Stop::fail(Kind::Mismatch, missed)),
+        (_, Some(missed)) => Some(NotPassed::fail(Kind::Mismatch, missed)),
         _ if !completed => None,
-        _ if !step.is_whole => Some(Stop::internal("not every output was judged")),
-        (oracle::Outcome::Inconclusive, _) => Some(Stop::skip(Kind::Inconclusive, message)),
+        _ if !step.is_whole => Some(NotPassed::internal("not every output was judged")),
+        (oracle::Outcome::Inconclusive, _) => Some(NotPassed::skip(Kind::Inconclusive, message)),
         (oracle::Outcome::Pass, _) => None,
     }
 }

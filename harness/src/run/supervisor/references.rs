@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use oracle::{DataSet, Finding, NoStore, Precision, Reference, Store};
 
-use super::allowance::Allowance;
+use super::budget::ByteBudget;
 use super::cache::Cache;
 use crate::case::{Problem, Test};
 use crate::results::Effort;
@@ -15,7 +15,7 @@ use crate::results::Effort;
 pub(super) struct References<'a> {
     state: Mutex<State>,
     /// References are kept in what running tests leave of this. The least recently used go first.
-    pub memory: Arc<Allowance>,
+    pub memory: Arc<ByteBudget>,
     cache: Option<&'a Cache>,
     effort: &'a Mutex<Effort>,
 }
@@ -66,7 +66,7 @@ impl<'a> References<'a> {
         for step in tests.iter().flat_map(|test| &test.steps) {
             state.problems.entry(step.problem.oracle.identity()).or_default().users += devices;
         }
-        Self { state: Mutex::new(state), memory: Allowance::new(memory), cache, effort }
+        Self { state: Mutex::new(state), memory: ByteBudget::new(memory), cache, effort }
     }
 
     pub(super) fn get(&self, problem: &Problem, set: &DataSet) -> Arc<dyn Reference> {

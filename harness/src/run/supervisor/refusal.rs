@@ -3,11 +3,17 @@
 use crate::case::{Step, Test};
 use crate::provider::{Platform, Selector};
 use crate::results::{Kind, Status};
-use crate::run::protocol::Stop;
+use crate::run::protocol::NotPassed;
 use crate::run::{Device, Machine};
 
 /// `planned` is how many of the test's steps had a plan.
-pub(super) fn hold_to_manual(stop: Stop, test: &Test, planned: usize, device: &Device, machine: &Machine) -> Stop {
+pub(super) fn hold_to_manual(
+    stop: NotPassed,
+    test: &Test,
+    planned: usize,
+    device: &Device,
+    machine: &Machine,
+) -> NotPassed {
     let index = stop.step.unwrap_or(0);
     let is_refusal = (stop.status, stop.kind) == (Status::Skip, Kind::Unsupported) && stop.error().is_some();
     let Some(step) = test.steps.get(index).filter(|step| is_refusal && is_open(step, index < planned)) else {
@@ -20,7 +26,7 @@ pub(super) fn hold_to_manual(stop: Stop, test: &Test, planned: usize, device: &D
     }
     let message =
         format!("{library} {version} should run this ordinary problem on sm_{}, but {}", device.arch, stop.message);
-    Stop { status: Status::Fail, message, ..stop }
+    NotPassed { status: Status::Fail, message, ..stop }
 }
 
 /// Whether the library was free to choose how. A promise is about the problem, and not about any one algorithm.

@@ -11,7 +11,7 @@ use oracle::{DType, DataSet, Layout, Oracle};
 use crate::case::Launch;
 use crate::provider::{ALIGNMENT, Tensor};
 use crate::results::Kind;
-use crate::run::protocol::{CHUNK_BYTES, GUARD_BYTES, Shortage, Stop};
+use crate::run::protocol::{CHUNK_BYTES, GUARD_BYTES, NotPassed, Shortage};
 
 /// A NaN whether it is read as f16, bf16, f32 or f64.
 const WORKSPACE_POISON: &[u8] = &[0xFA, 0x7F];
@@ -47,23 +47,29 @@ pub(super) struct Guarded {
 }
 
 impl Guarded {
-    pub(super) fn workspace(heap: Heap, bytes: usize) -> Result<Self, Stop> {
+    pub(super) fn workspace(heap: Heap, bytes: usize) -> Result<Self, NotPassed> {
         // A library may want even the pointer to an empty workspace to be valid.
         let heap = Heap { is_fenced: heap.is_fenced && bytes > 0, ..heap };
         Self::new(heap, WORKSPACE, 0, bytes, WORKSPACE_POISON).inspect(|workspace| workspace.declare(false))
     }
 
-    pub(super) fn tensor(heap: Heap, Tensor { name, layout }: &Tensor) -> Result<Self, Stop> {
+    pub(super) fn tensor(heap: Heap, Tensor { name, layout }: &Tensor) -> Result<Self, NotPassed> {
         let size = layout.dtype.bytes();
         Self::new(heap, name, layout.offset * size, layout.span() * size, layout.dtype.poison())
     }
 
-    fn new(heap: Heap, name: &'static str, offset: usize, bytes: usize, poison: &'static [u8]) -> Result<Self, Stop> {
+    fn new(
+        heap: Heap,
+        name: &'static str,
+        offset: usize,
+        bytes: usize,
+        poison: &'static [u8],
+    ) -> Result<Self, NotPassed> {
         let (start, end) = (GUARD_BYTES + offset, GUARD_BYTES + offset + bytes);
         let total =
             if heap.is_fenced { end.next_multiple_of(ALIGNMENT) } else { (end + GUARD_BYTES).next_multiple_of(8) };
         let allocate = if heap.is_fenced { DeviceBuffer::fenced } else { DeviceBuffer::new };
-        let memory = allocate(heap.context, total).map_err(Stop::from).map_err(|stop| Stop {
+        let memory = allocate(heap.context, total).map_err(NotPassed::from).map_err(|stop| NotPassed {
             message: format!("cannot allocate {}: {}", in_prose(name), stop.message),
             shortage: Some(Box::new(Shortage { for_buffers: true, ..Shortage::default() })),
             ..stop
@@ -129,9 +135,9 @@ impl Guarded {
         Ok(found.map(|(_, first, _)| first - self.start))
     }
 
-    pub(super) fn check_guards(&self) -> Result<(), Stop> {
+    pub(super) fn check_guards(&self) -> Result<(), NotPassed> {
         let name = in_prose(self.name);
-        let overrun = |message| Stop::fail(Kind::OutOfBounds, message).of_tensor(self.name);
+        let overrun = |message| NotPassed::fail(Kind::OutOfBounds, message).of_tensor(self.name);
         if let Some((count, first, _)) = self.changes(self.end, self.total)? {
             let (gap, size) = (first - self.end, self.end - self.start);
             let message =
@@ -187,7 +193,7 @@ pub(super) fn highest(dtype: DType) -> &'static [u8] {
 }
 
 /// Takes the next elements in logical order.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Stop>;
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), NotPassed>;
 
 /// A tensor on the device, and the way between it and the host.
 pub(super) trait TensorBuffer {
@@ -200,51 +206,51 @@ pub(super) trait TensorBuffer {
     fn surround_with(&mut self, _filler: &'static [u8]) {}
 
     /// Makes an input ready for `upload`.
-    fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), Stop>;
+    fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), NotPassed>;
 
     /// Makes an output start each launch with this in every element, or with `None` as poison again.
-    fn start_from(&mut self, element: Option<&[u8]>) -> Result<(), Stop>;
+    fn start_from(&mut self, element: Option<&[u8]>) -> Result<(), NotPassed>;
 
     /// Undoes what the last launch left. The work is done only after the next synchronize.
-    fn reset(&self) -> Result<(), Stop>;
+    fn reset(&self) -> Result<(), NotPassed>;
 
     /// Queues what has to reach the device before the operation runs.
     fn upload(&self, stream: &Stream) -> gpu::Result<()>;
 
     /// Between launches with no `reset`, takes an output that does not start from poison back to its start.
-    fn restart(&self, stream: &Stream) -> Result<(), Stop> {
+    fn restart(&self, stream: &Stream) -> Result<(), NotPassed> {
         Ok(self.upload(stream)?)
     }
 
     fn download(&self, stream: &Stream) -> gpu::Result<()>;
 
     /// Visits an output after its `download`, at most `CHUNK_BYTES` at a time.
-    fn each_chunk(&mut self, visit: Visit) -> Result<(), Stop>;
+    fn each_chunk(&mut self, visit: Visit) -> Result<(), NotPassed>;
 
     /// After each launch: an input must be as it was, and an output's stride gaps.
-    fn check_unchanged(&mut self) -> Result<(), Stop>;
+    fn check_unchanged(&mut self) -> Result<(), NotPassed>;
 
     /// After the last launch: the gaps that `reset` leaves alone and `check_unchanged` steps over.
-    fn check_wide_gaps(&self) -> Result<(), Stop> {
+    fn check_wide_gaps(&self) -> Result<(), NotPassed> {
         Ok(())
     }
 }
 
-pub(super) fn pinned(context: Context, tensor: &Tensor, elements: usize) -> Result<HostBuffer, Stop> {
+pub(super) fn pinned(context: Context, tensor: &Tensor, elements: usize) -> Result<HostBuffer, NotPassed> {
     let bytes = elements * tensor.layout.dtype.bytes();
-    HostBuffer::new(context, bytes).map_err(Stop::from).map_err(|stop| Stop {
+    HostBuffer::new(context, bytes).map_err(NotPassed::from).map_err(|stop| NotPassed {
         message: format!("cannot pin {bytes} bytes of the host's memory for {}: {}", tensor.name, stop.message),
         ..stop
     })
 }
 
-pub(super) fn gap_changed(Tensor { name, .. }: &Tensor, offset: usize) -> Stop {
+pub(super) fn gap_changed(Tensor { name, .. }: &Tensor, offset: usize) -> NotPassed {
     let message = format!("a gap between the strides of {name} changed, first at element offset {offset}");
-    Stop::fail(Kind::OutOfBounds, message).of_tensor(name)
+    NotPassed::fail(Kind::OutOfBounds, message).of_tensor(name)
 }
 
 /// The failure of an input, given a part of it as it was and as it is. The part's offset is from the first element.
-pub(super) fn input_changed(tensor: &Tensor, part: &Layout, before: &[u8], now: &[u8]) -> Stop {
+pub(super) fn input_changed(tensor: &Tensor, part: &Layout, before: &[u8], now: &[u8]) -> NotPassed {
     let first_change = |before: &[u8]| {
         before.iter().zip(now).position(|(before, now)| before != now).map(|at| part.offset + at / part.dtype.bytes())
     };
@@ -255,7 +261,7 @@ pub(super) fn input_changed(tensor: &Tensor, part: &Layout, before: &[u8], now: 
         return gap_changed(tensor, offset);
     }
     let (name, offset) = (tensor.name, first_change(before).unwrap_or(part.offset));
-    Stop::fail(Kind::InputModified, format!("the input {name} changed, first at element offset {offset}"))
+    NotPassed::fail(Kind::InputModified, format!("the input {name} changed, first at element offset {offset}"))
         .of_tensor(name)
 }
 

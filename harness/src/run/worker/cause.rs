@@ -5,9 +5,9 @@ use gpu::Context;
 
 use crate::case::{Launch, Test};
 use crate::results::{Cause, Kind};
-use crate::run::protocol::{Origin, Stop};
+use crate::run::protocol::{NotPassed, Origin};
 
-pub(super) fn diagnose(stop: Stop, context: Context, test: &Test) -> Stop {
+pub(super) fn diagnose(stop: NotPassed, context: Context, test: &Test) -> NotPassed {
     let stop = with_emulator_fault(with_root_cause(stop, context));
     let is_stray = stop.kind == Kind::DeviceError && stop.error() == Some("CUDA_ERROR_ILLEGAL_ADDRESS");
     if is_stray && test.launch == Launch::Fenced {
@@ -16,20 +16,20 @@ pub(super) fn diagnose(stop: Stop, context: Context, test: &Test) -> Stop {
              The emulator or compute-sanitizer can name the access",
             stop.message
         );
-        return Stop { kind: Kind::OutOfBounds, message, ..stop };
+        return NotPassed { kind: Kind::OutOfBounds, message, ..stop };
     }
     let suspects = stop.step.and_then(|step| test.steps.get(step..=step)).unwrap_or(&test.steps);
     // A kernel's launch never returns the kernel's fault, so only a library can be said to have kept quiet.
     let by_library = suspects.iter().all(|step| step.algorithm.family.library().is_some());
     if stop.kind == Kind::DeviceError && by_library && stop.origin == Some(Origin::EarlierWork) {
         let message = format!("no call returned an error, but a later synchronize shows one: {}", stop.message);
-        return Stop { kind: Kind::LatentError, message, ..stop };
+        return NotPassed { kind: Kind::LatentError, message, ..stop };
     }
     stop
 }
 
 /// A kernel's fault ruins the context, and each library then has its own wrong name for that, such as ALLOC_FAILED.
-fn with_root_cause(stop: Stop, context: Context) -> Stop {
+fn with_root_cause(stop: NotPassed, context: Context) -> NotPassed {
     let call = stop.cause.call.clone();
     match context.synchronize() {
         Err(sticky) if stop.error() != Some(&sticky.status) && (stop.error().is_some() || !stop.is_failure()) => {
@@ -41,9 +41,9 @@ fn with_root_cause(stop: Stop, context: Context) -> Stop {
                 if call.is_none() { Some(Origin::EarlierWork) } else { stop.origin.filter(|it| *it == Origin::Peer) };
             let cause =
                 Box::new(Cause { status: Some(sticky.status), call: call.or(Some(sticky.call)), ..Cause::default() });
-            Stop { cause, origin, step: stop.step, ..Stop::fail(Kind::DeviceError, message) }
+            NotPassed { cause, origin, step: stop.step, ..NotPassed::fail(Kind::DeviceError, message) }
         }
-        Ok(()) if stop.kind == Kind::OutOfMemory && call.is_some_and(|call| call.ends_with("Create")) => Stop {
+        Ok(()) if stop.kind == Kind::OutOfMemory && call.is_some_and(|call| call.ends_with("Create")) => NotPassed {
             message: format!("{}, and this is a true shortage of memory: no kernel has failed", stop.message),
             ..stop
         },
@@ -52,7 +52,7 @@ fn with_root_cause(stop: Stop, context: Context) -> Stop {
 }
 
 /// The emulator knows more about an error than a status can say.
-pub(super) fn with_emulator_fault(mut stop: Stop) -> Stop {
+pub(super) fn with_emulator_fault(mut stop: NotPassed) -> NotPassed {
     let from_driver = stop.error().is_some_and(|status| status.starts_with("CUDA_ERROR_"));
     let Some(fault) = emulator::last_fault().filter(|_| from_driver && stop.kind == Kind::DeviceError) else {
         return stop;
@@ -63,12 +63,12 @@ pub(super) fn with_emulator_fault(mut stop: Stop) -> Stop {
     stop.cause.source = fault.source;
     stop.cause.tensor = fault.buffer.map(str::to_owned);
     match fault.kind {
-        FaultKind::OutOfBounds => Stop { kind: Kind::OutOfBounds, message, ..stop },
+        FaultKind::OutOfBounds => NotPassed { kind: Kind::OutOfBounds, message, ..stop },
         // No GPU returns a status for this, so the emulator's would only mislead.
-        FaultKind::Hazard => Stop { kind: Kind::Hazard, message: fault.message, ..stop }.with_error(None),
+        FaultKind::Hazard => NotPassed { kind: Kind::Hazard, message: fault.message, ..stop }.with_error(None),
         FaultKind::Unimplemented => {
-            Stop::skip(Kind::Emulated, format!("the emulator cannot run this kernel: {}", fault.message))
+            NotPassed::skip(Kind::Emulated, format!("the emulator cannot run this kernel: {}", fault.message))
         }
-        FaultKind::Other => Stop { message, ..stop },
+        FaultKind::Other => NotPassed { message, ..stop },
     }
 }

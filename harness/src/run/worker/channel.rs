@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 
 use super::loaded::Loaded;
-use crate::run::protocol::{self, ChunkOf, Event, Reply, Request, Stop};
+use crate::run::protocol::{self, ChunkOf, Event, NotPassed, Reply, Request};
 
 pub(super) struct Channel {
     socket: BufReader<UnixStream>,
@@ -49,10 +49,10 @@ impl Channel {
         }
     }
 
-    pub(super) fn chunk(&mut self, of: ChunkOf, data: &[u8]) -> Result<(), Stop> {
-        self.wait_for_memory().and_then(|()| self.memory.write_all_at(data, 0)).map_err(Stop::internal)?;
+    pub(super) fn chunk(&mut self, of: ChunkOf, data: &[u8]) -> Result<(), NotPassed> {
+        self.wait_for_memory().and_then(|()| self.memory.write_all_at(data, 0)).map_err(NotPassed::internal)?;
         self.memory_in_use = true;
-        self.send(&Reply::Chunk { of, bytes: data.len() }).map_err(Stop::internal)
+        self.send(&Reply::Chunk { of, bytes: data.len() }).map_err(NotPassed::internal)
     }
 
     fn wait_for_memory(&mut self) -> io::Result<()> {

@@ -6,7 +6,7 @@ use gpu::{Context, DeviceBuffer, Function, HostBuffer, Launch, MappedWords, Stre
 
 use crate::provider::Session;
 use crate::results::Kind;
-use crate::run::protocol::Stop;
+use crate::run::protocol::NotPassed;
 
 const PTX: &str = include_str!("../../../../kernels/ptx/gate.ptx");
 const ONE_THREAD: Launch = Launch { grid: [1; 3], block: [1; 3], shared: 0 };
@@ -25,7 +25,7 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    pub(super) fn new(session: &Session) -> Result<Self, Stop> {
+    pub(super) fn new(session: &Session) -> Result<Self, NotPassed> {
         let (context, stream) = (session.context, &*session.non_blocking.stream);
         let mut gate = Self {
             context,
@@ -36,7 +36,10 @@ impl Gate {
         let copy = session.function(PTX.as_bytes(), Some(PTX), "copy_word")?;
         // The first round also loads both kernels, which may synchronize.
         if !gate.canary(&copy, stream, stream)?.arrived {
-            return Err(Stop::fail(Kind::DeviceError, "a word that was copied in order on one stream did not arrive"));
+            return Err(NotPassed::fail(
+                Kind::DeviceError,
+                "a word that was copied in order on one stream did not arrive",
+            ));
         }
         for _ in 0..2 {
             let canary = gate.canary(&copy, stream, &Stream::default_of(context))?;
@@ -47,7 +50,11 @@ impl Gate {
 
     /// Runs `enqueue` with the streams held, then releases them. Says whether the gate held all that time.
     /// The streams must be synchronized before the gate is used again.
-    pub(super) fn hold(&self, streams: &[&Stream], enqueue: impl FnOnce() -> Result<(), Stop>) -> Result<bool, Stop> {
+    pub(super) fn hold(
+        &self,
+        streams: &[&Stream],
+        enqueue: impl FnOnce() -> Result<(), NotPassed>,
+    ) -> Result<bool, NotPassed> {
         let flags = self.flags.words();
         flags.iter().for_each(|flag| flag.store(0, SeqCst));
         let arguments = [self.flags.pointer().to_bytes(), LIMIT_NANOSECONDS.to_ne_bytes().to_vec()];
@@ -60,7 +67,7 @@ impl Gate {
     }
 
     /// Uploads a word behind the gate, copies it with a kernel on `kernel_stream`, and downloads the copy.
-    fn canary(&self, copy: &Function, stream: &Stream, kernel_stream: &Stream) -> Result<Canary, Stop> {
+    fn canary(&self, copy: &Function, stream: &Stream, kernel_stream: &Stream) -> Result<Canary, NotPassed> {
         const WORD: [u8; 4] = *b"bird";
         let device = DeviceBuffer::new(self.context, 8)?;
         let (mut sent, mut received) = (HostBuffer::new(self.context, 4)?, HostBuffer::new(self.context, 4)?);

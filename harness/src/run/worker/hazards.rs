@@ -5,10 +5,10 @@ use emulator::{Hazard, HazardKind};
 use crate::case::Test;
 use crate::provider::custom::HAZARDS;
 use crate::results::{Cause, Kind};
-use crate::run::protocol::{Completion, Stop};
+use crate::run::protocol::{Completion, NotPassed};
 
 /// Adds the hazards of the kernels that have just run to how their test ended. Each launch has its step as its tag.
-pub(super) fn add(ended: Result<Completion, Stop>, test: &Test) -> Result<Completion, Stop> {
+pub(super) fn add(ended: Result<Completion, NotPassed>, test: &Test) -> Result<Completion, NotPassed> {
     let mut found = Completion::default();
     for hazard in emulator::take_hazards() {
         let is_doubtful = hazard.kind == HazardKind::AbsentLane;
@@ -28,19 +28,23 @@ pub(super) fn add(ended: Result<Completion, Stop>, test: &Test) -> Result<Comple
         }
         (Err(stop), None) => Err(stop),
         (Err(stop), Some(hazard)) if stop.kind.precedence() < Kind::Hazard.precedence() => {
-            Err(Stop { message: format!("{}. Before that: {}", stop.message, hazard.message), ..stop })
+            Err(NotPassed { message: format!("{}. Before that: {}", stop.message, hazard.message), ..stop })
         }
         (Err(stop), Some(hazard)) => {
-            Err(Stop { message: format!("{}. After that: {}", hazard.message, stop.message), ..hazard.clone() })
+            Err(NotPassed { message: format!("{}. After that: {}", hazard.message, stop.message), ..hazard.clone() })
         }
     }
 }
 
 /// `remedy` is the kind whose word in `allow` would let the values decide.
-fn failure(Hazard { message, source, buffer, tag, .. }: Hazard, remedy: Option<HazardKind>) -> Stop {
+fn failure(Hazard { message, source, buffer, tag, .. }: Hazard, remedy: Option<HazardKind>) -> NotPassed {
     let advice = remedy.map(|kind| format!(" (`allow: [{}]` in a `kernel` makes this a note)", word(kind)));
     let cause = Cause { source: Some(source), tensor: buffer.map(str::to_owned), ..Cause::default() };
-    Stop { cause: Box::new(cause), step: tag, ..Stop::fail(Kind::Hazard, message + &advice.unwrap_or_default()) }
+    NotPassed {
+        cause: Box::new(cause),
+        step: tag,
+        ..NotPassed::fail(Kind::Hazard, message + &advice.unwrap_or_default())
+    }
 }
 
 fn word(kind: HazardKind) -> &'static str {

@@ -7,7 +7,7 @@ use oracle::{DataSet, Layout, Oracle};
 
 use super::buffer::{Guarded, Heap, TensorBuffer, Visit, gap_changed, input_changed, lay_out, pinned};
 use crate::provider::Tensor;
-use crate::run::protocol::{CHUNK_BYTES, Stop};
+use crate::run::protocol::{CHUNK_BYTES, NotPassed};
 
 pub(super) struct Image<'a> {
     tensor: &'a Tensor,
@@ -23,7 +23,7 @@ pub(super) struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub(super) fn new(heap: Heap, tensor: &'a Tensor) -> Result<Self, Stop> {
+    pub(super) fn new(heap: Heap, tensor: &'a Tensor) -> Result<Self, NotPassed> {
         let (context, filler) = (heap.context, tensor.layout.dtype.poison());
         let (device, host) = (Guarded::tensor(heap, tensor)?, pinned(context, tensor, tensor.layout.span())?);
         Ok(Self { tensor, device, host, is_staged_input: false, filler, start: None, context })
@@ -43,13 +43,13 @@ impl TensorBuffer for Image<'_> {
         self.filler = filler;
     }
 
-    fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), Stop> {
+    fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), NotPassed> {
         lay_out(&self.tensor.layout, &oracle.input(set, input), self.filler, self.host.bytes()?);
         self.is_staged_input = true;
         Ok(())
     }
 
-    fn start_from(&mut self, element: Option<&[u8]>) -> Result<(), Stop> {
+    fn start_from(&mut self, element: Option<&[u8]>) -> Result<(), NotPassed> {
         self.start = None;
         if let Some(element) = element {
             let layout = &self.tensor.layout;
@@ -59,7 +59,7 @@ impl TensorBuffer for Image<'_> {
         Ok(())
     }
 
-    fn reset(&self) -> Result<(), Stop> {
+    fn reset(&self) -> Result<(), NotPassed> {
         Ok(self.device.fill(self.filler)?)
     }
 
@@ -72,7 +72,7 @@ impl TensorBuffer for Image<'_> {
         self.device.download(stream, 0, &self.host)
     }
 
-    fn each_chunk(&mut self, visit: Visit) -> Result<(), Stop> {
+    fn each_chunk(&mut self, visit: Visit) -> Result<(), NotPassed> {
         let (layout, image) = (&self.tensor.layout, self.host.bytes()?);
         let (elements, size) = (layout.elements(), layout.dtype.bytes());
         let mut packed = vec![0; (elements * size).min(CHUNK_BYTES)];
@@ -85,7 +85,7 @@ impl TensorBuffer for Image<'_> {
         Ok(())
     }
 
-    fn check_unchanged(&mut self) -> Result<(), Stop> {
+    fn check_unchanged(&mut self) -> Result<(), NotPassed> {
         let (tensor, image) = (self.tensor, self.host.bytes()?);
         if !self.is_staged_input {
             return tensor.layout.changed_gap(image).map_or(Ok(()), |offset| Err(gap_changed(tensor, offset)));

@@ -13,7 +13,7 @@ use super::prepared::Prepared;
 use super::timing;
 use crate::provider::Queue;
 use crate::results::{Kind, Timing};
-use crate::run::protocol::{ChunkOf, Event, Stop};
+use crate::run::protocol::{ChunkOf, Event, NotPassed};
 
 #[derive(Clone, Copy)]
 pub(super) enum How<'a> {
@@ -51,13 +51,13 @@ impl<'a> Launcher<'a> {
     }
 
     /// Each copy gets another data set. With equal inputs, copies that mixed up their state would still be right.
-    pub(super) fn stage(&mut self, round: usize) -> Result<(), Stop> {
+    pub(super) fn stage(&mut self, round: usize) -> Result<(), NotPassed> {
         (round..)
             .zip(&mut self.copies)
             .try_for_each(|(round, steps)| steps.iter_mut().try_for_each(|step| step.stage(round)))
     }
 
-    pub(super) fn capture(&self, queue: &Queue) -> Result<CapturedGraph, Stop> {
+    pub(super) fn capture(&self, queue: &Queue) -> Result<CapturedGraph, NotPassed> {
         let graph = CapturedGraph::capture(&queue.stream, || self.each(&self.copies[0], |step| step.compute(queue)))?;
         // What escaped the capture must not run later, and look like the replay's work.
         self.context.synchronize()?;
@@ -65,13 +65,13 @@ impl<'a> Launcher<'a> {
     }
 
     /// Says whether a gate held while the work was queued.
-    pub(super) fn launch(&mut self, how: How) -> Result<bool, Stop> {
+    pub(super) fn launch(&mut self, how: How) -> Result<bool, NotPassed> {
         let held = self.execute(how).map_err(|stop| self.with_advice(stop))?;
         self.deliver(how).map(|()| held)
     }
 
     /// A kernel that does not expect `special` data may trap or assert on it, and never give an output to judge.
-    fn with_advice(&self, mut stop: Stop) -> Stop {
+    fn with_advice(&self, mut stop: NotPassed) -> NotPassed {
         let mut staged = self.copies.iter().flatten().filter_map(|step| step.staged.as_ref());
         if let Some(set) = staged.find(|set| stop.is_failure() && set.kind() == DataKind::Special) {
             stop.message += &format!(" (data: {set}){}", set.advice());
@@ -80,13 +80,13 @@ impl<'a> Launcher<'a> {
     }
 
     /// Ends a launch whose uploads and operations are in the queue already.
-    pub(super) fn finish(&mut self, queue: &Queue) -> Result<(), Stop> {
+    pub(super) fn finish(&mut self, queue: &Queue) -> Result<(), NotPassed> {
         self.on_streams(&[&queue.stream], None, || self.each(&self.copies[0], |step| step.download(&queue.stream)))?;
         self.check_memory()?;
         self.deliver(How::InOrder(queue, None))
     }
 
-    fn deliver(&mut self, how: How) -> Result<(), Stop> {
+    fn deliver(&mut self, how: How) -> Result<(), NotPassed> {
         let mut suspects = Vec::new();
         for step in self.copies.iter_mut().flatten() {
             if let Some(set) = &step.staged {
@@ -116,20 +116,20 @@ impl<'a> Launcher<'a> {
     }
 
     /// What went wrong in the launches so far, and did not stop them.
-    pub(super) fn faults(&self) -> Vec<Stop> {
+    pub(super) fn faults(&self) -> Vec<NotPassed> {
         let logged = self.copies.iter().flatten().find_map(|step| {
             let message =
                 format!("every call returned success, but the library's own log has an error: {}", step.logged.get()?);
-            Some(Stop::fail(Kind::LatentError, message).at(step.index))
+            Some(NotPassed::fail(Kind::LatentError, message).at(step.index))
         });
         let message = "two launches of a deterministic algorithm on the same inputs gave different bits";
-        let varied = self.varied.map(|step| Stop::fail(Kind::Nondeterministic, message).at(step));
+        let varied = self.varied.map(|step| NotPassed::fail(Kind::Nondeterministic, message).at(step));
         let gap = self.copies.iter().flatten().find_map(|step| Some(step.check_wide_gaps().err()?.at(step.index)));
         [gap, logged, varied].into_iter().flatten().collect()
     }
 
     /// Launches some more on the last inputs, which are still on the device.
-    pub(super) fn time(&self, queue: &Queue) -> Result<Timing, Stop> {
+    pub(super) fn time(&self, queue: &Queue) -> Result<Timing, NotPassed> {
         timing::measure(self.first.get(), || {
             // An output that has to start at zero may be a counter.
             self.copies[0].iter().try_for_each(|step| step.restart_outputs(&queue.stream))?;
@@ -138,27 +138,27 @@ impl<'a> Launcher<'a> {
     }
 
     /// A first launch is never behind the gate, so it can be waited for.
-    fn compute(&self, step: &Prepared, queue: &Queue) -> Result<(), Stop> {
+    fn compute(&self, step: &Prepared, queue: &Queue) -> Result<(), NotPassed> {
         match self.times_first && self.first.get().is_none() {
             true => queue.stream.time(|| step.compute(queue)).map(|time| self.first.set(Some(time))),
             false => step.compute(queue),
         }
     }
 
-    fn execute(&mut self, how: How) -> Result<bool, Stop> {
+    fn execute(&mut self, how: How) -> Result<bool, NotPassed> {
         self.copies.iter().flatten().try_for_each(Prepared::reset)?;
         self.context.synchronize()?;
         let held = self.enqueue_and_wait(how)?;
         self.check_memory().map(|()| held)
     }
 
-    fn check_memory(&mut self) -> Result<(), Stop> {
+    fn check_memory(&mut self) -> Result<(), NotPassed> {
         // Work that strayed to another stream must be over before its traces are looked for.
         self.context.synchronize()?;
         self.copies.iter_mut().flatten().try_for_each(|step| step.check_memory().map_err(|stop| stop.at(step.index)))
     }
 
-    fn enqueue_and_wait(&self, how: How) -> Result<bool, Stop> {
+    fn enqueue_and_wait(&self, how: How) -> Result<bool, NotPassed> {
         let steps = &self.copies[0];
         match how {
             How::InOrder(queue, gate) => self.on_streams(&[&queue.stream], gate, || {
@@ -175,7 +175,7 @@ impl<'a> Launcher<'a> {
             }),
             How::Together(queues, gate) => {
                 let streams: Vec<&Stream> = queues.iter().map(|queue| &*queue.stream).collect();
-                let all = |work: &dyn Fn(&Prepared, &Queue) -> Result<(), Stop>| {
+                let all = |work: &dyn Fn(&Prepared, &Queue) -> Result<(), NotPassed>| {
                     self.copies
                         .iter()
                         .zip(queues)
@@ -195,8 +195,8 @@ impl<'a> Launcher<'a> {
         &self,
         streams: &[&Stream],
         gate: Option<&Gate>,
-        enqueue: impl FnOnce() -> Result<(), Stop>,
-    ) -> Result<bool, Stop> {
+        enqueue: impl FnOnce() -> Result<(), NotPassed>,
+    ) -> Result<bool, NotPassed> {
         let queued = match gate {
             Some(gate) => gate.hold(streams, enqueue),
             None => enqueue().map(|()| false),
@@ -210,7 +210,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// Tells the supervisor as it goes which step a crash or a hang would be in.
-    fn each(&self, steps: &[Prepared], work: impl Fn(&Prepared) -> Result<(), Stop>) -> Result<(), Stop> {
+    fn each(&self, steps: &[Prepared], work: impl Fn(&Prepared) -> Result<(), NotPassed>) -> Result<(), NotPassed> {
         let mark = |step| (steps.len() > 1).then(|| self.channel.event(Event::Step(step)));
         for step in steps {
             mark(Some(step.index));

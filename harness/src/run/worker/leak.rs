@@ -3,7 +3,7 @@
 use gpu::Context;
 
 use crate::results::Kind;
-use crate::run::protocol::Stop;
+use crate::run::protocol::NotPassed;
 
 /// Pools and caches grow once or twice. Only a leak grows in every round.
 const ROUNDS: u32 = 3;
@@ -14,7 +14,7 @@ pub(super) struct LeakWatch {
     round: u32,
     warm_up: u32,
     free: Vec<usize>,
-    pub leak: Option<Stop>,
+    pub leak: Option<NotPassed>,
 }
 
 impl LeakWatch {
@@ -24,7 +24,7 @@ impl LeakWatch {
     }
 
     /// Follows each launch. `repeat` counts from 0 for each data set.
-    pub(super) fn after(&mut self, repeat: u32) -> Result<(), Stop> {
+    pub(super) fn after(&mut self, repeat: u32) -> Result<(), NotPassed> {
         let since_warm_up = (repeat + 1).checked_sub(self.warm_up);
         if since_warm_up.and_then(|launches| launches.checked_rem(self.round)) != Some(0) {
             return Ok(());
@@ -38,7 +38,7 @@ impl LeakWatch {
                     "GPU memory leaks: after a warm-up, {ROUNDS} rounds of {} launches took {lost:?} bytes and kept them",
                     self.round
                 );
-                self.leak.get_or_insert(Stop::fail(Kind::Leak, message));
+                self.leak.get_or_insert(NotPassed::fail(Kind::Leak, message));
             }
         }
         Ok(())

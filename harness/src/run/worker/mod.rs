@@ -29,7 +29,7 @@ use self::channel::Channel;
 pub(super) use self::loaded::build_id;
 pub(crate) use self::loaded::is_double;
 use self::runner::Runner;
-use super::protocol::{Found, Opened, Reply, Request, Stop};
+use super::protocol::{Found, NotPassed, Opened, Reply, Request};
 use crate::case::{Reader, Test};
 use crate::provider::{Session, cudnn};
 use crate::results::{Kind, steering_variables};
@@ -66,7 +66,7 @@ pub(crate) fn serve(emulate: Vec<DeviceSpec>) -> io::Result<()> {
 }
 
 impl Worker {
-    fn answer(&mut self, request: Request) -> Result<serde_json::Value, Stop> {
+    fn answer(&mut self, request: Request) -> Result<serde_json::Value, NotPassed> {
         match request {
             Request::Devices => json(self.devices()?),
             Request::Version(path) => json(gpu::library_version(&path).map_err(not_loaded)?),
@@ -88,7 +88,7 @@ impl Worker {
             Request::Fit { case, launch } => json(self.with_runner(case, |runner, test, _| runner.fit(test, launch))?),
             Request::Headers { case, archs } => {
                 let step = self.read(case)?.steps.swap_remove(0);
-                let sources = step.config.sources().ok_or_else(|| Stop::internal("the test has no kernel"))?;
+                let sources = step.config.sources().ok_or_else(|| NotPassed::internal("the test has no kernel"))?;
                 json(sources.find_headers(step.request().build, &archs)?)
             }
             Request::DryRun { case, profile, arch } => {
@@ -98,32 +98,32 @@ impl Worker {
             }
             Request::Profile(Some(profile)) => json(cudnn::reread_profile(&profile)?),
             Request::Profile(None) => {
-                let runner = self.runner.as_ref().ok_or_else(|| Stop::internal("the worker has no context"))?;
+                let runner = self.runner.as_ref().ok_or_else(|| NotPassed::internal("the worker has no context"))?;
                 json(cudnn::device_profile(&runner.session.synchronous)?)
             }
-            Request::Received => Err(Stop::internal("no chunk was sent")),
+            Request::Received => Err(NotPassed::internal("no chunk was sent")),
         }
     }
 
     fn with_runner<T>(
         &mut self,
         case: String,
-        work: impl FnOnce(&mut Runner, &Test, &mut Channel) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
+        work: impl FnOnce(&mut Runner, &Test, &mut Channel) -> Result<T, NotPassed>,
+    ) -> Result<T, NotPassed> {
         let test = self.read(case)?;
-        let runner = self.runner.as_mut().ok_or_else(|| Stop::internal("the worker has no context"))?;
+        let runner = self.runner.as_mut().ok_or_else(|| NotPassed::internal("the worker has no context"))?;
         work(runner, &test, &mut self.channel).map_err(|stop| cause::diagnose(stop, runner.session.context, &test))
     }
 
-    fn pair(&mut self, uuid: &str) -> Result<(), Stop> {
-        let runner = self.runner.as_mut().ok_or_else(|| Stop::internal("the worker has no context"))?;
+    fn pair(&mut self, uuid: &str) -> Result<(), NotPassed> {
+        let runner = self.runner.as_mut().ok_or_else(|| NotPassed::internal("the worker has no context"))?;
         let peer = self.neighbours.iter().position(|(.., device)| device.uuid == uuid);
-        let peer = peer.ok_or_else(|| Stop::fail(Kind::DeviceError, "its peer has gone"))?;
+        let peer = peer.ok_or_else(|| NotPassed::fail(Kind::DeviceError, "its peer has gone"))?;
         runner.session.peer_ordinal = Some(self.neighbours.remove(peer).1);
         Ok(())
     }
 
-    fn stray_context(&self) -> Result<Option<Stop>, Stop> {
+    fn stray_context(&self) -> Result<Option<NotPassed>, NotPassed> {
         let mut strays = Vec::new();
         for (driver, ordinal, device) in &self.neighbours {
             strays.extend(driver.has_context(*ordinal)?.then(|| format!("{} at {}", device.uuid, device.pci_bus_id)));
@@ -133,40 +133,43 @@ impl Worker {
              is full. Hide other GPUs from each job with CUDA_VISIBLE_DEVICES",
             strays.join(" and ")
         );
-        Ok((!strays.is_empty()).then(|| Stop::fail(Kind::StrayContext, message)))
+        Ok((!strays.is_empty()).then(|| NotPassed::fail(Kind::StrayContext, message)))
     }
 
-    fn read(&mut self, case: String) -> Result<Test, Stop> {
-        let mut tests = self.reader.read_text(Path::new("test.yaml"), case).map_err(Stop::internal)?;
-        tests.pop().filter(|_| tests.is_empty()).ok_or_else(|| Stop::internal("a request must hold exactly one test"))
+    fn read(&mut self, case: String) -> Result<Test, NotPassed> {
+        let mut tests = self.reader.read_text(Path::new("test.yaml"), case).map_err(NotPassed::internal)?;
+        tests
+            .pop()
+            .filter(|_| tests.is_empty())
+            .ok_or_else(|| NotPassed::internal("a request must hold exactly one test"))
     }
 
     /// `None` if this machine has none.
-    fn driver(&self) -> Result<Option<Driver>, Stop> {
+    fn driver(&self) -> Result<Option<Driver>, NotPassed> {
         let driver = if self.emulate.is_empty() {
             Driver::system()
         } else {
-            emulator::install(&self.emulate).map_err(|error| Stop::fail(Kind::DeviceError, error.to_string()))?;
+            emulator::install(&self.emulate).map_err(|error| NotPassed::fail(Kind::DeviceError, error.to_string()))?;
             Driver::unversioned()
         };
         let driver = match driver {
             Err(LoadError::Absent(_)) => return Ok(None),
             driver => driver.map_err(not_loaded)?,
         };
-        driver.init().map_err(Stop::from).map_err(|stop| match loaded::driver_path() {
-            Some(path) => Stop { message: format!("{} from {}", stop.message, path.display()), ..stop },
+        driver.init().map_err(NotPassed::from).map_err(|stop| match loaded::driver_path() {
+            Some(path) => NotPassed { message: format!("{} from {}", stop.message, path.display()), ..stop },
             None => stop,
         })?;
         Ok(Some(driver))
     }
 
-    fn devices(&self) -> Result<Option<Vec<Found>>, Stop> {
+    fn devices(&self) -> Result<Option<Vec<Found>>, NotPassed> {
         let Some(driver) = self.driver()? else { return Ok(None) };
         // Every kernel, the gate's too, would fail to load, and look like a fault of the GPU.
         if self.emulate.is_empty() && driver.cuda_version()? < (11, 8) {
             let message =
                 format!("it is release {}, and the harness needs 520 (CUDA 11.8) or later", loaded::driver_version());
-            return Err(Stop::fail(Kind::DeviceError, message));
+            return Err(NotPassed::fail(Kind::DeviceError, message));
         }
         let found = |DeviceInfo { name, uuid, pci_bus_id, arch, memory, under_mps, integrated }| Found {
             name,
@@ -181,8 +184,8 @@ impl Worker {
         Ok(Some(driver.devices()?.into_iter().map(found).collect()))
     }
 
-    fn open(&mut self, uuid: &str) -> Result<Opened, Stop> {
-        let gone = |what| Stop::fail(Kind::DeviceError, format!("the {what} has gone"));
+    fn open(&mut self, uuid: &str) -> Result<Opened, NotPassed> {
+        let gone = |what| NotPassed::fail(Kind::DeviceError, format!("the {what} has gone"));
         let driver = self.driver()?.ok_or_else(|| gone("driver"))?;
         self.neighbours = (0..).zip(driver.devices()?).map(|(ordinal, device)| (driver, ordinal, device)).collect();
         let own = self.neighbours.iter().position(|(.., device)| device.uuid == uuid).ok_or_else(|| gone("GPU"))?;
@@ -203,10 +206,10 @@ impl Worker {
     }
 }
 
-fn json(answer: impl Serialize) -> Result<serde_json::Value, Stop> {
-    serde_json::to_value(answer).map_err(Stop::internal)
+fn json(answer: impl Serialize) -> Result<serde_json::Value, NotPassed> {
+    serde_json::to_value(answer).map_err(NotPassed::internal)
 }
 
-fn not_loaded(error: LoadError) -> Stop {
-    Stop::fail(Kind::DeviceError, error.to_string())
+fn not_loaded(error: LoadError) -> NotPassed {
+    NotPassed::fail(Kind::DeviceError, error.to_string())
 }

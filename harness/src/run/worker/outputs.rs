@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::buffer::TensorBuffer;
 use super::channel::Channel;
-use crate::run::protocol::{ChunkOf, Stop};
+use crate::run::protocol::{ChunkOf, NotPassed};
 
 #[derive(Default)]
 pub(super) struct Outputs {
@@ -23,7 +23,7 @@ impl Outputs {
         channel: &mut Channel,
         of: &ChunkOf,
         output: &mut dyn TensorBuffer,
-    ) -> Result<bool, Stop> {
+    ) -> Result<bool, NotPassed> {
         let key = (of.step, of.set.clone(), of.output);
         let first = self.first.get(&key).copied();
         if first.is_some() && first == Some(hash(output, |_| Ok(()))?) {
@@ -47,7 +47,10 @@ impl Outputs {
 }
 
 /// Of the elements in logical order, however they are cut into chunks.
-fn hash(output: &mut dyn TensorBuffer, mut visit: impl FnMut(&[u8]) -> Result<(), Stop>) -> Result<u128, Stop> {
+fn hash(
+    output: &mut dyn TensorBuffer,
+    mut visit: impl FnMut(&[u8]) -> Result<(), NotPassed>,
+) -> Result<u128, NotPassed> {
     let mut hash = Xxh3::new();
     output.each_chunk(&mut |chunk| {
         hash.update(chunk);

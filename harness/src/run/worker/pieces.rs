@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::buffer::{Guarded, Heap, TensorBuffer, Visit, gap_changed, input_changed, lay_out, pinned};
 use crate::case::Streaming;
 use crate::provider::Tensor;
-use crate::run::protocol::{CHUNK_BYTES, Stop};
+use crate::run::protocol::{CHUNK_BYTES, NotPassed};
 
 pub(super) struct Pieces<'a> {
     tensor: &'a Tensor,
@@ -43,11 +43,12 @@ impl Staged {
 }
 
 impl<'a> Pieces<'a> {
-    pub(super) fn new(heap: Heap, tensor: &'a Tensor, sizes: Streaming) -> Result<Self, Stop> {
+    pub(super) fn new(heap: Heap, tensor: &'a Tensor, sizes: Streaming) -> Result<Self, NotPassed> {
         let (context, device, whole) = (heap.context, Guarded::tensor(heap, tensor)?, Part::whole(&tensor.layout));
         let mut pieces = whole.by_address(sizes.piece);
         let end = |piece: Part| Ok((bytes(&piece.memory), pinned(context, tensor, piece.memory.span())?));
-        let ends = [pieces.next(), pieces.next_back()].into_iter().flatten().map(end).collect::<Result<_, Stop>>()?;
+        let ends =
+            [pieces.next(), pieces.next_back()].into_iter().flatten().map(end).collect::<Result<_, NotPassed>>()?;
         Ok(Self { tensor, device, whole, sizes, ends, input: None, start: None, context })
     }
 
@@ -65,7 +66,7 @@ impl<'a> Pieces<'a> {
     }
 
     /// An output's bytes, with its ends as they were when they were downloaded.
-    fn read_output(&mut self, range: Range<usize>, image: &mut [u8]) -> Result<(), Stop> {
+    fn read_output(&mut self, range: Range<usize>, image: &mut [u8]) -> Result<(), NotPassed> {
         self.device.read(range.start, image)?;
         for (end, host) in &mut self.ends {
             let (from, to) = (range.start.max(end.start), range.end.min(end.end));
@@ -87,7 +88,7 @@ impl TensorBuffer for Pieces<'_> {
         &self.device
     }
 
-    fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), Stop> {
+    fn stage(&mut self, oracle: &Arc<dyn Oracle>, set: &DataSet, input: usize) -> Result<(), NotPassed> {
         let mut staged = Staged { oracle: Arc::clone(oracle), set: set.clone(), input, hashes: Vec::new() };
         for piece in self.pieces() {
             let (range, image) = (bytes(&piece.memory), staged.image(&piece));
@@ -101,14 +102,14 @@ impl TensorBuffer for Pieces<'_> {
         Ok(self.context.synchronize()?)
     }
 
-    fn start_from(&mut self, element: Option<&[u8]>) -> Result<(), Stop> {
+    fn start_from(&mut self, element: Option<&[u8]>) -> Result<(), NotPassed> {
         self.start = element.map(<[u8]>::to_vec);
         // A cold test launches with no `reset`.
         self.reset()?;
         Ok(self.context.synchronize()?)
     }
 
-    fn reset(&self) -> Result<(), Stop> {
+    fn reset(&self) -> Result<(), NotPassed> {
         let dtype = self.tensor.layout.dtype;
         if self.is_plain_output() {
             return Ok(self.device.poison()?);
@@ -129,7 +130,7 @@ impl TensorBuffer for Pieces<'_> {
         }
     }
 
-    fn restart(&self, _: &Stream) -> Result<(), Stop> {
+    fn restart(&self, _: &Stream) -> Result<(), NotPassed> {
         if self.start.is_some() {
             self.reset()?;
             self.context.synchronize()?;
@@ -141,7 +142,7 @@ impl TensorBuffer for Pieces<'_> {
         self.ends.iter().try_for_each(|(end, host)| self.device.download(stream, end.start, host))
     }
 
-    fn each_chunk(&mut self, visit: Visit) -> Result<(), Stop> {
+    fn each_chunk(&mut self, visit: Visit) -> Result<(), NotPassed> {
         let size = self.tensor.layout.dtype.bytes();
         let (mut window, mut image) = (vec![0; self.sizes.window * size], vec![0; self.sizes.piece * size]);
         for part in self.whole.in_order(self.sizes.window) {
@@ -162,7 +163,7 @@ impl TensorBuffer for Pieces<'_> {
         Ok(())
     }
 
-    fn check_unchanged(&mut self) -> Result<(), Stop> {
+    fn check_unchanged(&mut self) -> Result<(), NotPassed> {
         let mut now = Vec::new();
         for (index, piece) in self.pieces().enumerate() {
             let (memory, range) = (&piece.memory, bytes(&piece.memory));
@@ -182,7 +183,7 @@ impl TensorBuffer for Pieces<'_> {
         Ok(())
     }
 
-    fn check_wide_gaps(&self) -> Result<(), Stop> {
+    fn check_wide_gaps(&self) -> Result<(), NotPassed> {
         let mut end = 0;
         for range in self.pieces().map(|piece| bytes(&piece.memory)) {
             if let Some(at) = self.device.first_change(end..range.start)? {

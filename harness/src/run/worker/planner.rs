@@ -5,7 +5,7 @@ use super::channel::Channel;
 use super::prepared::{Allocated, Prepared};
 use crate::case::{Step, Test};
 use crate::provider::{Choice, Plan, Pointers, Queue, Session};
-use crate::run::protocol::{Event, Stop};
+use crate::run::protocol::{Event, NotPassed};
 
 pub(super) struct Planner<'a> {
     session: &'a Session,
@@ -21,7 +21,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Plans every step, and launches none.
-    pub(super) fn warm(&mut self, channel: &Channel) -> Result<Vec<Prepared<'a>>, Stop> {
+    pub(super) fn warm(&mut self, channel: &Channel) -> Result<Vec<Prepared<'a>>, NotPassed> {
         let mut steps = Vec::new();
         for (index, step) in self.test.steps.iter().enumerate() {
             channel.event(Event::Step(Some(index)));
@@ -34,7 +34,7 @@ impl<'a> Planner<'a> {
 
     /// Plans and enqueues one step after another, and never waits in between, as a framework does. All tensors are
     /// allocated first, as from a framework's pool, so that the first call after a step is the next step's own.
-    pub(super) fn cold(&mut self, queue: &Queue, channel: &Channel) -> Result<Vec<Prepared<'a>>, Stop> {
+    pub(super) fn cold(&mut self, queue: &Queue, channel: &Channel) -> Result<Vec<Prepared<'a>>, NotPassed> {
         let allocate = |(index, step)| Allocated::new(self.heap, index, step).map_err(|it| it.at(index));
         let mut steps = Vec::new();
         for allocated in self.test.steps.iter().enumerate().map(allocate).collect::<Result<Vec<_>, _>>()? {
@@ -43,7 +43,7 @@ impl<'a> Planner<'a> {
             let plan = provider
                 .create_handles(queue)
                 .and_then(|()| provider.prepare(self.session, &request, &allocated.pointers));
-            let Some(mut step) = self.adopt(allocated, plan.map_err(Stop::from), channel)? else { continue };
+            let Some(mut step) = self.adopt(allocated, plan.map_err(NotPassed::from), channel)? else { continue };
             let enqueued = step.stage(0).and_then(|()| {
                 step.workspace.poison_on(&queue.stream)?;
                 step.upload(&queue.stream)?;
@@ -56,22 +56,22 @@ impl<'a> Planner<'a> {
     }
 
     /// The steps again, for another stream. `pinned` is the test held to the choices that were made.
-    pub(super) fn copy<'b>(&self, pinned: &'b Test) -> Result<Vec<Prepared<'b>>, Stop> {
+    pub(super) fn copy<'b>(&self, pinned: &'b Test) -> Result<Vec<Prepared<'b>>, NotPassed> {
         let prepare = |index, step| {
             let allocated = Allocated::new(self.heap, index, step)?;
             let plan = settled_plan(self.session, step, &allocated.pointers)?;
             allocated.with_plan(plan)
         };
         let running = pinned.steps.iter().enumerate().filter(|(index, _)| self.choices[*index].is_some());
-        running.map(|(index, step)| prepare(index, step).map_err(|stop: Stop| stop.at(index))).collect()
+        running.map(|(index, step)| prepare(index, step).map_err(|stop: NotPassed| stop.at(index))).collect()
     }
 
     fn adopt(
         &mut self,
         allocated: Allocated<'a>,
-        plan: Result<Box<dyn Plan>, Stop>,
+        plan: Result<Box<dyn Plan>, NotPassed>,
         channel: &Channel,
-    ) -> Result<Option<Prepared<'a>>, Stop> {
+    ) -> Result<Option<Prepared<'a>>, NotPassed> {
         let (index, tried) = (allocated.index, self.session.tried.take());
         if !tried.is_empty() {
             channel.event(Event::Tried(index, tried));
@@ -91,7 +91,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn goes_on_after(&self, stop: &Stop) -> bool {
+    fn goes_on_after(&self, stop: &NotPassed) -> bool {
         let refused = self.choices.iter().filter(|choice| choice.is_none()).count();
         refused + 1 < self.test.steps.len()
             && stop.error().is_some_and(|status| self.test.case.expect.allows(status, stop.step, refused))
@@ -100,7 +100,7 @@ impl<'a> Planner<'a> {
 }
 
 /// Waits for whatever planning launched, so that an error that it left behind is put down to it.
-pub(super) fn settled_plan(session: &Session, step: &Step, pointers: &Pointers) -> Result<Box<dyn Plan>, Stop> {
+pub(super) fn settled_plan(session: &Session, step: &Step, pointers: &Pointers) -> Result<Box<dyn Plan>, NotPassed> {
     let plan = step.provider().prepare(session, &step.request(), pointers)?;
     session.context.synchronize().map_err(|error| gpu::Error { call: "choosing an algorithm".to_owned(), ..error })?;
     Ok(plan)

@@ -11,7 +11,7 @@ use super::pieces::Pieces;
 use super::unwritten::Suspects;
 use crate::case::Step;
 use crate::provider::{Plan, Pointers, Queue};
-use crate::run::protocol::{Mark, Stop};
+use crate::run::protocol::{Mark, NotPassed};
 
 type Buffers<'a> = Vec<Box<dyn TensorBuffer + 'a>>;
 
@@ -26,7 +26,7 @@ pub(super) struct Allocated<'a> {
 }
 
 impl<'a> Allocated<'a> {
-    pub(super) fn new(heap: Heap, index: usize, step: &'a Step) -> Result<Self, Stop> {
+    pub(super) fn new(heap: Heap, index: usize, step: &'a Step) -> Result<Self, NotPassed> {
         let mut buffers: Buffers = Vec::new();
         for tensor in step.problem.tensors() {
             buffers.push(match step.problem.streaming(tensor) {
@@ -43,7 +43,7 @@ impl<'a> Allocated<'a> {
         Ok(Self { index, step, buffers, pointers, heap })
     }
 
-    pub(super) fn with_plan(self, plan: Box<dyn Plan>) -> Result<Prepared<'a>, Stop> {
+    pub(super) fn with_plan(self, plan: Box<dyn Plan>) -> Result<Prepared<'a>, NotPassed> {
         let Self { index, step, buffers: mut inputs, pointers, heap } = self;
         if let Some(access) = plan.peer_access() {
             inputs.iter().try_for_each(|buffer| buffer.device().share(access))?;
@@ -75,7 +75,7 @@ pub(super) struct Prepared<'a> {
 
 impl Prepared<'_> {
     /// A step with fewer data sets than another starts over, so that a sequence stays whole.
-    pub(super) fn stage(&mut self, round: usize) -> Result<(), Stop> {
+    pub(super) fn stage(&mut self, round: usize) -> Result<(), NotPassed> {
         let position = round.checked_rem(self.sets.len());
         let Some(position) = position.filter(|&at| self.staged.as_ref() != Some(&self.sets[at])) else { return Ok(()) };
         // A maximum drops a NaN, so on every second set, or the only one, a stray read finds a value that wins.
@@ -89,21 +89,21 @@ impl Prepared<'_> {
         Ok(())
     }
 
-    pub(super) fn reset(&self) -> Result<(), Stop> {
+    pub(super) fn reset(&self) -> Result<(), NotPassed> {
         self.buffers().try_for_each(TensorBuffer::reset)?;
         Ok(self.workspace.poison()?)
     }
 
-    pub(super) fn upload(&self, stream: &Stream) -> Result<(), Stop> {
+    pub(super) fn upload(&self, stream: &Stream) -> Result<(), NotPassed> {
         Mark::write(|| Some(Mark::Upload(self.index, self.staged.clone()?)));
         Ok(self.buffers().try_for_each(|buffer| buffer.upload(stream))?)
     }
 
-    pub(super) fn restart_outputs(&self, stream: &Stream) -> Result<(), Stop> {
+    pub(super) fn restart_outputs(&self, stream: &Stream) -> Result<(), NotPassed> {
         self.outputs.iter().try_for_each(|output| output.restart(stream))
     }
 
-    pub(super) fn compute(&self, queue: &Queue) -> Result<(), Stop> {
+    pub(super) fn compute(&self, queue: &Queue) -> Result<(), NotPassed> {
         // What planning and probing logged is no finding.
         gpu::log::take_errors();
         Mark::write(|| Some(Mark::Call(self.index, self.staged.clone()?)));
@@ -118,21 +118,21 @@ impl Prepared<'_> {
         Ok(())
     }
 
-    pub(super) fn download(&self, stream: &Stream) -> Result<(), Stop> {
+    pub(super) fn download(&self, stream: &Stream) -> Result<(), NotPassed> {
         Ok(self.outputs.iter().try_for_each(|output| output.download(stream))?)
     }
 
-    pub(super) fn check_memory(&mut self) -> Result<(), Stop> {
+    pub(super) fn check_memory(&mut self) -> Result<(), NotPassed> {
         self.buffers().map(|buffer| buffer.device()).chain([&self.workspace]).try_for_each(Guarded::check_guards)?;
         self.outputs.iter_mut().chain(&mut self.inputs).try_for_each(|buffer| buffer.check_unchanged())
     }
 
-    pub(super) fn check_wide_gaps(&self) -> Result<(), Stop> {
+    pub(super) fn check_wide_gaps(&self) -> Result<(), NotPassed> {
         self.buffers().try_for_each(|buffer| buffer.check_wide_gaps())
     }
 
     /// The elements of each output that only another launch can show to be written.
-    pub(super) fn suspect_unwritten(&mut self) -> Result<Vec<Suspects>, Stop> {
+    pub(super) fn suspect_unwritten(&mut self) -> Result<Vec<Suspects>, NotPassed> {
         (self.outputs.iter_mut())
             .map(
                 |it| if self.plan.zeroes(it.tensor().name) { Ok(Suspects::default()) } else { Suspects::of(&mut **it) },
@@ -141,7 +141,7 @@ impl Prepared<'_> {
     }
 
     /// After that launch.
-    pub(super) fn confirm_unwritten(&mut self, suspects: &[Suspects]) -> Result<(), Stop> {
+    pub(super) fn confirm_unwritten(&mut self, suspects: &[Suspects]) -> Result<(), NotPassed> {
         self.outputs.iter_mut().zip(suspects).try_for_each(|(output, suspects)| suspects.confirm(&mut **output))
     }
 

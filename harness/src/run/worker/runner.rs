@@ -9,7 +9,7 @@ use super::planner::{Planner, settled_plan};
 use crate::case::{Launch, Test};
 use crate::provider::{Queue, Session};
 use crate::results::Kind;
-use crate::run::protocol::{Completion, Mark, Shortage, Stop};
+use crate::run::protocol::{Completion, Mark, NotPassed, Shortage};
 
 /// A device that is ready for tests.
 pub(super) struct Runner {
@@ -25,7 +25,7 @@ impl Runner {
         Self { session, is_timed, gate: None, concurrent: Vec::new() }
     }
 
-    pub(super) fn run(&mut self, test: &Test, channel: &mut Channel) -> Result<Completion, Stop> {
+    pub(super) fn run(&mut self, test: &Test, channel: &mut Channel) -> Result<Completion, NotPassed> {
         Mark::write(|| Some(Mark::Test { algorithm: test.algorithm(), launch: test.launch.name().to_owned() }));
         let free = self.session.context.memory()?.0 as u64;
         self.session.tried.take();
@@ -39,7 +39,7 @@ impl Runner {
     }
 
     /// Takes the device memory that `run` would, and none of the host's. Gives the bytes of workspace for one stream.
-    pub(super) fn fit(&mut self, test: &Test, launch: bool) -> Result<u64, Stop> {
+    pub(super) fn fit(&mut self, test: &Test, launch: bool) -> Result<u64, NotPassed> {
         self.equip(test.launch)?;
         let (session, heap) = (&self.session, Heap::new(self.session.context, test.launch));
         let mut held = Vec::new();
@@ -56,7 +56,12 @@ impl Runner {
         Ok(held.iter().take(test.steps.len()).map(|(_, plan, ..)| plan.choice().workspace as u64).sum())
     }
 
-    fn plan_and_launch(&self, test: &Test, planner: &mut Planner, channel: &mut Channel) -> Result<Completion, Stop> {
+    fn plan_and_launch(
+        &self,
+        test: &Test,
+        planner: &mut Planner,
+        channel: &mut Channel,
+    ) -> Result<Completion, NotPassed> {
         let steps =
             if test.case.cold { planner.cold(self.queue(test.launch), channel) } else { planner.warm(channel) }?;
         channel.report_libraries();
@@ -86,9 +91,12 @@ impl Runner {
         }
     }
 
-    fn equip(&mut self, launch: Launch) -> Result<(), Stop> {
+    fn equip(&mut self, launch: Launch) -> Result<(), NotPassed> {
         if launch == Launch::Fenced && !self.session.context.can_fence()? {
-            return Err(Stop::skip(Kind::Requires, "`fenced` needs virtual memory management, which the device lacks"));
+            return Err(NotPassed::skip(
+                Kind::Requires,
+                "`fenced` needs virtual memory management, which the device lacks",
+            ));
         }
         if launch.is_gated() && self.gate.is_none() {
             self.gate = Some(Gate::new(&self.session)?);
@@ -106,7 +114,7 @@ impl Runner {
         rounds: usize,
         launcher: &mut Launcher,
         watch: &mut LeakWatch,
-    ) -> Result<Option<String>, Stop> {
+    ) -> Result<Option<String>, NotPassed> {
         let (queue, cold) = (self.queue(test.launch), test.case.cold);
         let mut gate = self.gate.as_ref().filter(|gate| gate.caught_canary && test.launch.is_gated() && !cold);
         let mut untested = match cold {
@@ -143,9 +151,9 @@ impl Runner {
     }
 }
 
-fn with_shortage(stop: Stop, free: u64, workspace: Option<u64>) -> Stop {
+fn with_shortage(stop: NotPassed, free: u64, workspace: Option<u64>) -> NotPassed {
     let for_buffers = stop.shortage.is_some();
     let shortage =
         (stop.kind == Kind::OutOfMemory).then(|| Box::new(Shortage { free: Some(free), workspace, for_buffers }));
-    Stop { shortage, ..stop }
+    NotPassed { shortage, ..stop }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::results::Timing;
-use crate::run::protocol::Stop;
+use crate::run::protocol::NotPassed;
 
 const MOST_SAMPLES: usize = 21;
 /// Sampling ends early at one of these counts, if it has taken so many milliseconds by then.
@@ -12,8 +12,8 @@ const ENOUGH: [(usize, f64); 2] = [(7, 50.0), (3, 1000.0)];
 /// `launch` gives the device's time for one launch.
 pub(super) fn measure(
     first: Option<Duration>,
-    mut launch: impl FnMut() -> Result<Duration, Stop>,
-) -> Result<Timing, Stop> {
+    mut launch: impl FnMut() -> Result<Duration, NotPassed>,
+) -> Result<Timing, NotPassed> {
     let milliseconds = |time: Duration| time.as_secs_f64() * 1e3;
     // The GPU has been idle while outputs were checked, and its clocks and caches with it.
     launch()?;

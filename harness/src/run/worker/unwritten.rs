@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::buffer::TensorBuffer;
 use crate::results::Kind;
-use crate::run::protocol::Stop;
+use crate::run::protocol::NotPassed;
 
 /// Bounds the memory. Any further element that holds the poison is still compared with the reference.
 const MOST_RUNS: usize = 1 << 20;
@@ -16,7 +16,7 @@ pub(super) struct Suspects(Vec<Range<usize>>);
 
 impl Suspects {
     /// If there are any, the output starts the next launch from the second poison.
-    pub(super) fn of(output: &mut dyn TensorBuffer) -> Result<Self, Stop> {
+    pub(super) fn of(output: &mut dyn TensorBuffer) -> Result<Self, NotPassed> {
         let &[first, second] = output.tensor().layout.dtype.poisons() else { return Ok(Self::default()) };
         let mut runs: Vec<Range<usize>> = Vec::new();
         find(output, first, |index| {
@@ -36,7 +36,7 @@ impl Suspects {
         self.0.is_empty()
     }
 
-    pub(super) fn confirm(&self, output: &mut dyn TensorBuffer) -> Result<(), Stop> {
+    pub(super) fn confirm(&self, output: &mut dyn TensorBuffer) -> Result<(), NotPassed> {
         if self.is_empty() {
             return Ok(());
         }
@@ -55,12 +55,12 @@ impl Suspects {
         }
         let (least, all) = (if self.0.len() == MOST_RUNS { "at least " } else { "" }, layout.elements());
         let message = format!("{name} was never written in {least}{count} of {all} elements, first at {first:?}");
-        Err(Stop::fail(Kind::Unwritten, message).of_tensor(name))
+        Err(NotPassed::fail(Kind::Unwritten, message).of_tensor(name))
     }
 }
 
 /// Visits the logical indices at which the output has this element.
-fn find(output: &mut dyn TensorBuffer, element: &[u8], mut visit: impl FnMut(usize)) -> Result<(), Stop> {
+fn find(output: &mut dyn TensorBuffer, element: &[u8], mut visit: impl FnMut(usize)) -> Result<(), NotPassed> {
     let mut start = 0;
     output.each_chunk(&mut |chunk| {
         oracle::find_elements(chunk, element, &mut |index| visit(start + index));

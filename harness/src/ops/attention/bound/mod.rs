@@ -18,7 +18,7 @@ use super::strips::{Inputs, Strip, dot, walk};
 /// A weight is rounded up to twice on its way into a product, and aligned errors may each be as large as can be.
 const ALIGNED_ROUNDINGS: f64 = 2.0;
 
-struct Problem<'a> {
+struct Bounder<'a> {
     shape: &'a Shape,
     inputs: &'a Inputs<'a>,
     rounding: Rounding,
@@ -95,11 +95,11 @@ pub(super) fn of(shape: &Shape, inputs: &Inputs, outputs: &[Vec<f64>], rounding:
     let norm = |_, row: &[f64]| row.iter().map(|value| (value * value) * (value * value)).sum::<f64>().sqrt().sqrt();
     let [q, k, v, upstream] =
         [inputs.q, inputs.k, inputs.v, inputs.upstream].map(|it| map_rows(it, shape.head_size, norm));
-    let problem = Problem { shape, inputs, rounding, norms: Norms { q, k, v, upstream } };
-    if shape.backward { problem.backward(outputs) } else { vec![problem.forward(&outputs[0])] }
+    let bounder = Bounder { shape, inputs, rounding, norms: Norms { q, k, v, upstream } };
+    if shape.backward { bounder.backward(outputs) } else { vec![bounder.forward(&outputs[0])] }
 }
 
-impl Problem<'_> {
+impl Bounder<'_> {
     fn forward(&self, o: &[f64]) -> Vec<Bound> {
         let (rounding, width, v) = (self.rounding, self.shape.head_size, Factor::new(self.inputs.v, self.rounding));
         let work = |strip: &Strip, _: &mut [Vec<f64>]| {

@@ -1,6 +1,6 @@
 //! The errors of the probabilities, which every output inherits.
 
-use super::Problem;
+use super::Bounder;
 use crate::ops::attention::strips::{Row, Strip, dot};
 
 /// Beyond this exponent a bound is too wide to matter, and its square must not overflow.
@@ -15,17 +15,17 @@ pub(super) struct Weights {
 }
 
 impl Weights {
-    pub(super) fn new(problem: &Problem, strip: &Strip) -> Self {
-        let Problem { shape, inputs, rounding, .. } = problem;
+    pub(super) fn new(bounder: &Bounder, strip: &Strip) -> Self {
+        let Bounder { shape, inputs, rounding, .. } = bounder;
         let mut errors = strip.dots(inputs.q, inputs.k);
         let mut p = errors.clone();
         let rows = strip.softmax(&mut p, inputs.mask);
         let (u, of_dot) = (rounding.arithmetic, rounding.sum(shape.head_size) * shape.scale.abs());
-        let (of_score, key_norms) = (u + rounding.accumulator, &problem.norms.k[strip.first_key..][..strip.keys]);
+        let (of_score, key_norms) = (u + rounding.accumulator, &bounder.norms.k[strip.first_key..][..strip.keys]);
 
         let row = |(query, errors): (usize, &mut [f64])| {
             let (p, Row { max, sum }) = (&p[query * strip.keys..][..strip.keys], rows[query]);
-            let (mask, norm) = (strip.mask_row(inputs.mask, query), problem.norms.q[strip.first_query + query]);
+            let (mask, norm) = (strip.mask_row(inputs.mask, query), bounder.norms.q[strip.first_query + query]);
             let (mut mean, mut lost) = (0.0f64, 0.0);
             // Terms within u of each other round alike when they are added, and smaller ones are lost.
             let mut alike = vec![0.0; errors.len().next_power_of_two()];

@@ -67,8 +67,8 @@ impl Lane<'_> {
         if result.status == Status::Fail {
             supervisor.leave_replay(&self.pinned(test), self.device, self.peer, &mut result)?;
         }
-        if self.journalled != self.seat.record {
-            self.journalled = self.seat.record.clone();
+        if self.journalled != self.keeper.record {
+            self.journalled = self.keeper.record.clone();
             supervisor.folder.journal.append(&Entry::Device(self.journalled.clone()))?;
         }
         Ok(result)

@@ -13,15 +13,15 @@ use std::{io, thread};
 use self::trial::Memory;
 use super::attempt::Attempt;
 use super::judge::{self, Feed, Judged};
+use super::keeper::WorkerKeeper;
 use super::outcome::Outcome;
-use super::seat::Seat;
 use super::{Shared, ahead, memory};
 use crate::case::Test;
 use crate::provider::Candidate;
 use crate::results::{self, Kind, Status};
 use crate::run::host;
 use crate::run::occupancy::Occupancy;
-use crate::run::protocol::{Request, Stop};
+use crate::run::protocol::{NotPassed, Request};
 use crate::run::{Device, known_stop, peers};
 
 /// A test is blamed once the whole run has died this often while it was running.
@@ -33,7 +33,7 @@ pub(super) struct Lane<'a> {
     peer: Option<&'a Device>,
     /// The device and its peer, as the journal knows them.
     place: String,
-    seat: Seat<'a>,
+    keeper: WorkerKeeper<'a>,
     journalled: results::Device,
     judge: Feed,
     ahead: Sender<usize>,
@@ -79,7 +79,12 @@ impl<'a> Lane<'a> {
                 device,
                 peer,
                 place: results::place(&device.record.id, peer.map(|peer| peer.record.id.as_str())),
-                seat: Seat::new(&supervisor.machine.launcher, device, &supervisor.machine.visible_uuids(), log),
+                keeper: WorkerKeeper::new(
+                    &supervisor.machine.launcher,
+                    device,
+                    &supervisor.machine.visible_uuids(),
+                    log,
+                ),
                 others: supervisor.machine.occupancy(device),
                 journalled: known.unwrap_or_else(|| device.record.clone()),
                 judge,
@@ -89,8 +94,8 @@ impl<'a> Lane<'a> {
                 memories: HashMap::new(),
                 complete: true,
             };
-            lane.seat.record = lane.journalled.clone();
-            lane.seat.peer = peer.map(|peer| peer.record.uuid.clone());
+            lane.keeper.record = lane.journalled.clone();
+            lane.keeper.peer = peer.map(|peer| peer.record.uuid.clone());
             let last_peer = peers::peers_of(device, shared.devices).last();
             let is_last = peer.zip(last_peer).is_none_or(|(peer, last)| peer.record.id == last.record.id);
             let start = Instant::now();
@@ -105,13 +110,13 @@ impl<'a> Lane<'a> {
                 lane.pending.push_back(Pending::Done { position, is_last });
                 lane.settle(false)?;
             }
-            let (working, starting) = (lane.seat.working, lane.seat.starting);
+            let (working, starting) = (lane.keeper.working, lane.keeper.starting);
             let waiting = start.elapsed().saturating_sub(working + starting);
             lane.settle(true)?;
             let mut effort = shared.references.effort();
             let time = effort.devices.entry(device.record.id.clone()).or_default();
-            time.working += lane.seat.working.as_secs_f64();
-            time.starting += lane.seat.starting.as_secs_f64();
+            time.working += lane.keeper.working.as_secs_f64();
+            time.starting += lane.keeper.starting.as_secs_f64();
             time.waiting += waiting.as_secs_f64();
             Ok(lane.complete)
         });
@@ -171,7 +176,7 @@ impl<'a> Lane<'a> {
             return self.submit(position, listed.clone());
         }
         self.journal_start(listed)?;
-        match self.seat.call::<Vec<Candidate>>(listed, &Request::Candidates(listed.to_request()), drop) {
+        match self.keeper.call::<Vec<Candidate>>(listed, &Request::Candidates(listed.to_request()), drop) {
             Ok(candidates) => candidates.into_iter().try_for_each(|Candidate { selector, pin }| {
                 let mut test = listed.clone();
                 test.steps[0].algorithm.selector = selector;
@@ -200,7 +205,7 @@ impl<'a> Lane<'a> {
         if deaths >= MOST_DEATHS {
             let message = "the whole run died twice while this test was running, the second time with no other test at work; \
                            it may have brought down the host, or taken all of its memory";
-            return self.record(position, &test, Stop::fail(Kind::Crash, message).into(), None);
+            return self.record(position, &test, NotPassed::fail(Kind::Crash, message).into(), None);
         }
         let _alone = (deaths > 0).then(|| self.settle(true).map(|()| turn.write())).transpose()?;
         let _beside_others = (deaths == 0).then(|| turn.read());

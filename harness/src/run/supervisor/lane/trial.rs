@@ -8,10 +8,10 @@ use crate::case::{Launch, Test};
 use crate::provider::Choice;
 use crate::results::{self, Kind};
 use crate::run::peers;
-use crate::run::protocol::Stop;
+use crate::run::protocol::NotPassed;
 use crate::run::skip::expected_support;
-use crate::run::supervisor::allowance::Permit;
 use crate::run::supervisor::attempt::Attempt;
+use crate::run::supervisor::budget::Permit;
 use crate::run::supervisor::judge::Judged;
 use crate::run::supervisor::outcome::Outcome;
 use crate::run::supervisor::saved::Saver;
@@ -45,8 +45,8 @@ impl Lane<'_> {
         let test = &self.pinned(test);
         let saver = Saver::new(self.shared.supervisor, test, &self.place);
         let memory = self.admit(test);
-        let (mut attempt, judged) = Attempt::run(&mut self.seat, test, &self.judge, memory, saver);
-        attempt.events = self.shared.watch.take(self.device, attempt.answer.as_ref().is_err_and(Stop::is_failure));
+        let (mut attempt, judged) = Attempt::run(&mut self.keeper, test, &self.judge, memory, saver);
+        attempt.events = self.shared.watch.take(self.device, attempt.answer.as_ref().is_err_and(NotPassed::is_failure));
         if let Some(peer) = self.peer {
             let mut events = self.shared.watch.take(peer, false);
             events.iter_mut().for_each(|event| event.text += &format!(" (on the peer, {})", peer.record.id));
@@ -55,7 +55,7 @@ impl Lane<'_> {
         let Memory { choices, candidates, .. } = self.memory(test);
         // What was planned once has to be planned again.
         let was_planned =
-            |stop: &Stop| stop.step.is_some_and(|step| (attempt.choices.len()..choices.len()).contains(&step));
+            |stop: &NotPassed| stop.step.is_some_and(|step| (attempt.choices.len()..choices.len()).contains(&step));
         attempt.answer = attempt.answer.map_err(|stop| if was_planned(&stop) { expected_support(stop) } else { stop });
         choices.extend(attempt.choices.iter().skip(choices.len()).cloned());
         // A step that is pinned by now searches no more.
@@ -85,7 +85,7 @@ impl Lane<'_> {
         {
             self.record_seen(position, test, &outcome)?;
             self.journal_start(test)?;
-            self.seat.vacate();
+            self.keeper.end_worker();
             let again = self.attempt_and_wait(test);
             let mut again = self.interpret(test, again, seems_too_big);
             outcome.events.append(&mut again.events);
@@ -124,7 +124,7 @@ impl Lane<'_> {
         } else if is_recorded {
             self.memory(test).in_sync = Some(outcome.clone());
         }
-        if test.case.sees_all_gpus && !self.seat.has_neighbours() {
+        if test.case.sees_all_gpus && !self.keeper.has_neighbours() {
             outcome.notes.push("the worker could see no other GPU, so isolation was not tested".to_owned());
         }
         outcome.apply(test);
@@ -132,10 +132,10 @@ impl Lane<'_> {
     }
 
     /// Adds what a worker cannot know about the machine.
-    pub(super) fn in_context(&mut self, mut stop: Stop, test: &Test) -> Stop {
+    pub(super) fn in_context(&mut self, mut stop: NotPassed, test: &Test) -> NotPassed {
         let machine = self.shared.supervisor.machine;
         if matches!(stop.kind, Kind::OutOfMemory | Kind::Leak) {
-            self.seat.vacate();
+            self.keeper.end_worker();
             self.others = machine.occupancy(self.device);
         }
         match stop.kind {

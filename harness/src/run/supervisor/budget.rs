@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-pub(super) struct Allowance {
+pub(super) struct ByteBudget {
     limit: u64,
     taken: Mutex<Taken>,
     returned: Condvar,
@@ -18,12 +18,12 @@ struct Taken {
 
 /// Gives its bytes back when dropped.
 pub(super) struct Permit {
-    allowance: Arc<Allowance>,
+    budget: Arc<ByteBudget>,
     own: u64,
     key: u128,
 }
 
-impl Allowance {
+impl ByteBudget {
     pub(super) fn new(limit: u64) -> Arc<Self> {
         Arc::new(Self { limit, taken: Mutex::default(), returned: Condvar::new() })
     }
@@ -39,7 +39,7 @@ impl Allowance {
         let mut taken = self.returned.wait_while(self.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
         taken.bytes += cost(&taken);
         taken.shared.entry(key).or_insert((0, shared)).0 += 1;
-        Permit { allowance: Arc::clone(self), own, key }
+        Permit { budget: Arc::clone(self), own, key }
     }
 
     pub(super) fn left(&self) -> u64 {
@@ -53,7 +53,7 @@ impl Allowance {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let taken = &mut *self.allowance.lock();
+        let taken = &mut *self.budget.lock();
         taken.bytes -= self.own;
         if let Some((permits, bytes)) = taken.shared.get_mut(&self.key) {
             *permits -= 1;
@@ -62,7 +62,7 @@ impl Drop for Permit {
                 taken.shared.remove(&self.key);
             }
         }
-        self.allowance.returned.notify_all();
+        self.budget.returned.notify_all();
     }
 }
 
@@ -74,22 +74,22 @@ mod tests {
 
     #[test]
     fn shared_bytes_count_once_and_come_back_with_the_last_permit() {
-        let allowance = Allowance::new(100);
-        let (first, second) = (allowance.take_with(10, (7, 50)), allowance.take_with(10, (7, 50)));
-        assert_eq!(allowance.left(), 30);
+        let budget = ByteBudget::new(100);
+        let (first, second) = (budget.take_with(10, (7, 50)), budget.take_with(10, (7, 50)));
+        assert_eq!(budget.left(), 30);
         drop(first);
-        assert_eq!(allowance.left(), 40);
+        assert_eq!(budget.left(), 40);
         drop(second);
-        drop(allowance.take(1000));
-        assert_eq!(allowance.left(), 100);
+        drop(budget.take(1000));
+        assert_eq!(budget.left(), 100);
     }
 
     #[test]
     fn threads_never_hold_more_than_the_limit() {
-        let (allowance, held) = (Allowance::new(100), AtomicU64::new(0));
+        let (budget, held) = (ByteBudget::new(100), AtomicU64::new(0));
         let work = || {
             for _ in 0..100 {
-                let _permit = allowance.take(40);
+                let _permit = budget.take(40);
                 assert!(held.fetch_add(40, SeqCst) <= 40);
                 std::thread::yield_now();
                 held.fetch_sub(40, SeqCst);

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::case::{Settings, Test};
 use crate::results::{self, Kind};
 use crate::run::process::{Progress, STARTUP_TIMEOUT, Worker};
-use crate::run::protocol::{Event, Opened, Origin, Request, Stop};
+use crate::run::protocol::{Event, NotPassed, Opened, Origin, Request};
 use crate::run::{Device, Launcher};
 
 /// After this many workers in a row have failed to start, the GPU counts as lost.
@@ -17,7 +17,7 @@ const MOST_FAILED_STARTS: usize = 4;
 const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
-pub(super) struct Seat<'a> {
+pub(super) struct WorkerKeeper<'a> {
     launcher: &'a Launcher,
     log: File,
     /// What a worker that is to see every GPU is shown.
@@ -36,7 +36,7 @@ pub(super) struct Seat<'a> {
     pub starting: Duration,
 }
 
-impl<'a> Seat<'a> {
+impl<'a> WorkerKeeper<'a> {
     pub(super) fn new(launcher: &'a Launcher, device: &Device, visible: &[String], log: File) -> Self {
         // A process that is shown a MIG instance sees nothing else. Ours comes last, since strays land on the first.
         let own = device.record.uuid.as_str();
@@ -68,17 +68,17 @@ impl<'a> Seat<'a> {
         test: &Test,
         request: &Request,
         mut progress: impl FnMut(Progress),
-    ) -> Result<T, Stop> {
+    ) -> Result<T, NotPassed> {
         self.waited = Duration::ZERO;
         if self
             .worker
             .as_ref()
             .is_some_and(|(_, case)| (&case.env, case.sees_all_gpus) != (&test.case.env, test.case.sees_all_gpus))
         {
-            self.vacate();
+            self.end_worker();
         }
         if let Some(reason) = &self.lost {
-            return Err(Stop::fail(Kind::NotRun, format!("the GPU was lost earlier: {reason}")));
+            return Err(NotPassed::fail(Kind::NotRun, format!("the GPU was lost earlier: {reason}")));
         }
         let mut worker = self.worker.take().map_or_else(|| self.start(&test.case), |(worker, _)| Ok(worker))?;
         let answer = worker.call(request, test.time_allowed(), |it| self.note(it).into_iter().for_each(&mut progress));
@@ -86,7 +86,7 @@ impl<'a> Seat<'a> {
         self.worker = Some((worker, Arc::clone(&test.case)));
         // The emulator may give up in the middle of a kernel, and that error is as sticky as any other.
         if answer.as_ref().is_err_and(|stop| stop.is_failure() || stop.kind == Kind::Emulated) {
-            self.vacate();
+            self.end_worker();
         }
         answer
     }
@@ -96,7 +96,7 @@ impl<'a> Seat<'a> {
     }
 
     /// The next call gets a fresh worker.
-    pub(super) fn vacate(&mut self) {
+    pub(super) fn end_worker(&mut self) {
         if let Some((worker, _)) = self.worker.take()
             && !worker.end()
         {
@@ -104,7 +104,7 @@ impl<'a> Seat<'a> {
         }
     }
 
-    fn start(&mut self, case: &Settings) -> Result<Worker, Stop> {
+    fn start(&mut self, case: &Settings) -> Result<Worker, NotPassed> {
         let (start, started) = (Instant::now(), self.open(case));
         self.starting += start.elapsed();
         // A GPU that is full is not lost, and may have room for the next test.
@@ -115,11 +115,11 @@ impl<'a> Seat<'a> {
             if self.failed_starts >= MOST_FAILED_STARTS {
                 self.lost = Some(message.clone());
             }
-            Stop { message, origin: Some(Origin::Setup), ..stop }
+            NotPassed { message, origin: Some(Origin::Setup), ..stop }
         })
     }
 
-    fn open(&mut self, case: &Settings) -> Result<Worker, Stop> {
+    fn open(&mut self, case: &Settings) -> Result<Worker, NotPassed> {
         let (uuid, env) = (self.record.uuid.clone(), &case.env);
         let own = self.peer.as_ref().map_or_else(|| uuid.clone(), |peer| format!("{uuid},{peer}"));
         let mut worker = self.launcher.start(&self.log, |command| {
@@ -160,8 +160,8 @@ mod tests {
         // No process can be started with a NUL in its environment.
         Arc::make_mut(&mut test.case).env.insert("BROKEN".to_owned(), "\0".to_owned());
         let launcher = Launcher::default();
-        let mut seat = Seat::new(&launcher, &Device::default(), &[], tempfile::tempfile().unwrap());
-        let mut kind = || seat.call::<()>(&test, &Request::Devices, drop).unwrap_err().kind;
+        let mut keeper = WorkerKeeper::new(&launcher, &Device::default(), &[], tempfile::tempfile().unwrap());
+        let mut kind = || keeper.call::<()>(&test, &Request::Devices, drop).unwrap_err().kind;
         assert_eq!([(); MOST_FAILED_STARTS].map(|()| kind()), [Kind::Crash; MOST_FAILED_STARTS]);
         assert_eq!(kind(), Kind::NotRun);
     }
