@@ -6,6 +6,7 @@ use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// Reads UTF-8, UTF-16 and Windows-1252, and drops a byte order mark. Damaged UTF-16 gives `None`.
 pub(crate) fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let encoding = match bytes {
         [0xFF, 0xFE, ..] | [1..=127, 0, ..] if bytes.contains(&0) => UTF_16LE,
         [0xFE, 0xFF, ..] | [0, 1..=127, ..] if bytes.contains(&0) => UTF_16BE,

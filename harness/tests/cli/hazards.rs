@@ -153,3 +153,19 @@ fn each_step_has_its_own_allow() {
     let result = steps("").exits(1).results().remove(0);
     assert_eq!((text(&result, "kind"), &result["step"], text(&result["cause"], "tensor")), ("hazard", &json!(2), "y"));
 }
+
+#[test]
+fn an_atomic_that_covers_one_block_races_with_another_block() {
+    let with = |scope: &str| {
+        let sandbox = suite("", "", "zero: [y]");
+        let sum = COPY
+            .replace("STRIDE", "4")
+            .replace("BODY", "")
+            .replace("st.global.f32 [%y], %v;", &format!("red.{scope}.global.add.f32 [%y0], %v;"));
+        sandbox.write("suite/k.ptx", sum);
+        let case = format!("name: a, op: reduce, mode: sum, input: [128], axis: 0, kernel: {{{KERNEL}, zero: [y]}}");
+        sandbox.write("suite/file.yaml", format!("cases: [{{{case}, algorithm: custom, launch: sync}}]"));
+        sandbox.run("").ends()
+    };
+    assert_eq!([with("gpu"), with("cta")], [["pass"], ["hazard"]]);
+}

@@ -7,6 +7,7 @@ use oracle::{Bound, DType, Design, Precision};
 
 use super::Role;
 use super::data::SPIKES;
+use super::drift::Drift;
 use super::geometry::Run;
 use super::reference::{Group, Solution, Terms};
 
@@ -15,6 +16,8 @@ const INVERSE_ERROR: f64 = 12.0;
 
 /// A longer sum in 16 bits stalls, and a bound that allowed it would pass anything.
 const MOST_GROWTH: f64 = 1.0 / 12.0;
+/// From a mean of this many standard deviations on, its drift is measured.
+const LARGE_MEAN: f64 = 4.0;
 
 /// How sums go wrong on one data set.
 #[derive(Clone, Copy)]
@@ -89,6 +92,8 @@ pub(super) struct Bounds<'a> {
     /// The type to which x̂, and its product with `scale`, may be rounded.
     staged: Option<DType>,
     one_pass: bool,
+    /// Whether the data is the case's own or random, and is summed in f32 by a stable method.
+    measures_drift: bool,
 }
 
 /// The terms of one column's `dscale` or `dbias`.
@@ -113,6 +118,9 @@ impl<'a> Bounds<'a> {
             members,
             staged,
             one_pass: precision.one_pass,
+            measures_drift: design.is_none()
+                && !precision.one_pass
+                && precision.partial_sums.unwrap_or(precision.accumulator) == DType::F32,
         }
     }
 
@@ -120,7 +128,12 @@ impl<'a> Bounds<'a> {
         let Self { solution, arithmetic, members, .. } = self;
         let (geometry, u) = (&solution.formula.geometry, arithmetic.u);
         let errors = geometry.map_groups(|index, runs| {
-            self.errors(&solution.groups[index], runs.next().map_or(0.0, |run| solution.input(Role::X)[run.start]))
+            let (group, mut values) =
+                (&solution.groups[index], runs.flat_map(|run| &solution.input(Role::X)[run]).peekable());
+            let first_member = values.peek().map_or(0.0, |value| **value);
+            let is_large = solution.formula.training && group.mean.abs() > LARGE_MEAN * group.variance.sqrt();
+            let drift = (self.measures_drift && is_large).then(|| Drift::of(&Vec::from_iter(values.copied()), group));
+            self.errors(group, first_member, drift)
         });
         let each_group = |part: &dyn Fn(&Group, &Errors) -> (f64, f64)| {
             let parts = solution.groups.iter().zip(&errors).map(|(group, errors)| part(group, errors));
@@ -158,10 +171,10 @@ impl<'a> Bounds<'a> {
         Bound { sigma: self.arithmetic.u * rounded, beta }
     }
 
-    fn errors(&self, group: &Group, first_member: f64) -> Errors {
+    fn errors(&self, group: &Group, first_member: f64, drift: Option<Drift>) -> Errors {
         let (formula, Arithmetic { u, .. }) = (self.solution.formula, self.arithmetic);
         let (mean, variance) =
-            if formula.training { self.moment_errors(group, first_member) } else { Default::default() };
+            if formula.training { self.moment_errors(group, first_member, drift) } else { Default::default() };
         // A kernel clamps a variance that comes out negative, and one that comes out huge makes x̂ zero at worst.
         let (total, lost) = (group.variance + formula.epsilon, variance.min(group.variance.abs()));
         let stretch = (lost / (total - lost) / 2.0).max((variance / total / 2.0).min(1.0)) + INVERSE_ERROR * u;
@@ -171,7 +184,7 @@ impl<'a> Bounds<'a> {
     }
 
     /// Those of the mean and of the variance. A stable method sums squares around the mean, a running mean or the first member.
-    fn moment_errors(&self, group: &Group, first_member: f64) -> (f64, f64) {
+    fn moment_errors(&self, group: &Group, first_member: f64, measured: Option<Drift>) -> (f64, f64) {
         if !self.solution.formula.geometry.kind.is_centred() {
             return (0.0, self.errors_around(self.arithmetic, group, 0.0).1);
         }
@@ -181,14 +194,11 @@ impl<'a> Bounds<'a> {
         if self.one_pass || !mean.is_finite() {
             return (mean, variance);
         }
-        // Terms round alike only if they are spread over few ulps of their sum, or take few values.
-        let Arithmetic { u, drift, may_be_sorted, .. } = self.arithmetic;
-        let (formula, ratio) = (self.solution.formula, distance / spread);
-        let few_values = (ratio * (-f64::from(formula.fewest_bits)).exp2()).sqrt();
-        let alike = if formula.has_listed_values { 1.0 } else { u * self.members * ratio + few_values };
-        let (mean, _) = self.errors_around(Arithmetic { drift: drift.min(alike), ..self.arithmetic }, group, distance);
+        let Arithmetic { drift, may_be_sorted, .. } = self.arithmetic;
+        let Drift { share, lined_up } = measured.unwrap_or(Drift { share: drift, lined_up: may_be_sorted.into() });
+        let (mean, _) = self.errors_around(Arithmetic { drift: drift.min(share), ..self.arithmetic }, group, distance);
         // A running mean's error meets deviations of both signs, unless the members are sorted.
-        let lined_up = if may_be_sorted { 1.0 } else { (4.0 / self.members.sqrt()).min(1.0) };
+        let lined_up = lined_up.max(4.0 / self.members.sqrt()).min(1.0);
         let stable = self.errors_around(self.arithmetic, group, of_first).1 + mean * (mean + 2.0 * lined_up * spread);
         (mean, stable.min(variance))
     }

@@ -3,6 +3,7 @@
 mod bound;
 mod cudnn;
 mod data;
+mod drift;
 mod geometry;
 mod kernel;
 mod params;

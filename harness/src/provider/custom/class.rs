@@ -67,7 +67,8 @@ impl CustomKernel {
         let applies = |method: &Method| match method {
             Method::Direct => false,
             Method::Winograd | Method::Fft => self.operation == "conv",
-            Method::Staged | Method::OnePass => true,
+            Method::OnePass => self.operation.ends_with("_norm"),
+            Method::Staged => true,
         };
         let by_method = |method: Method| (format!("method: {}", method.name()), self.class(method, self.math, units));
         let by_math = |math: Math| (format!("math: {}", math.name()), self.class(self.method, math, units));
@@ -75,6 +76,6 @@ impl CustomKernel {
             .map(|method| Some(method).filter(|it| applies(it) && *it != self.method).map(by_method));
         let [tf32, reduced] = [Math::Tf32, Math::Reduced]
             .map(|math| (math != self.math && math.for_inputs(self.operands) == math).then(|| by_math(math)));
-        [staged, one_pass, fft, tf32, winograd, reduced].into_iter().flatten().collect()
+        [one_pass, staged, fft, tf32, winograd, reduced].into_iter().flatten().collect()
     }
 }

@@ -133,8 +133,9 @@ impl Provider for &CustomKernel {
     fn prepare(&self, session: &Session, request: &Request, _: &Pointers) -> Result<Box<dyn Plan>> {
         let code = self.sources.code(request.build, session.arch)?;
         // Machine code could hide atomics and tensor cores.
-        let deterministic = code.ptx.as_ref().is_some_and(|ptx| !gpu::ptx::has_atomics(ptx));
-        let tensor_cores = code.ptx.as_deref().is_none_or(gpu::ptx::uses_tensor_cores);
+        let ptx = code.ptx.as_deref().map(|ptx| gpu::ptx::code_of(ptx, &self.launch().entry));
+        let deterministic = ptx.as_ref().is_some_and(|ptx| !gpu::ptx::has_atomics(ptx));
+        let tensor_cores = ptx.as_deref().is_none_or(gpu::ptx::uses_tensor_cores);
         let fp8_sums = if tensor_cores { Fp8Sums::on(session.arch, self.operands) } else { Fp8Sums::Full };
         let precision = self.class(self.method, self.math, Units { tensor_cores, fp8_sums });
         let plan = self.program.clone().plan(session, &code, self.launch().entry.clone(), precision, deterministic);

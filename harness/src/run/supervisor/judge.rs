@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
-use oracle::{DataSet, Finding, Judge, Outcome, Precision, Verdict};
+use oracle::{DataKind, DataSet, Finding, Fp8Sums, Judge, Outcome, Precision, Verdict};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::budget::{ByteBudget, Permit};
@@ -122,7 +122,10 @@ impl Open {
                 };
                 let finding = judged_as(self.precision);
                 if finding.failed() {
-                    self.alternatives.retain(|(_, precision)| !judged_as(*precision).failed());
+                    // The `wide` data that finds fast accumulation does not run in a class that permits it.
+                    let is_for_fp8 = self.precision.fp8_sums != Fp8Sums::Full && of.set.kind() == DataKind::Wide;
+                    let is_spared = |precision| is_for_fp8 && !problem.data_sets(&precision).contains(&of.set);
+                    self.alternatives.retain(|&(_, precision)| is_spared(precision) || !judged_as(precision).failed());
                 }
                 Some(finding)
             }
@@ -154,8 +157,9 @@ impl Open {
             |set: DataSet| (0..problem.operation.outputs().len()).all(|at| self.seen.contains(&(set.clone(), at)));
         let mut verdict = problem.verdict(&self.precision, &self.findings);
         if let (Outcome::Precision | Outcome::Mismatch, Some((key, _))) = (verdict.outcome, self.alternatives.first()) {
-            verdict.message +=
-                &format!(". These errors fit `{key}`; say so in the case if the kernel is meant to work so");
+            verdict.message += &format!(
+                ". These errors fit `{key}`. A bug can too, so say that in the case only if the kernel is meant to work so"
+            );
         }
         Judged {
             index: self.index,

@@ -10,6 +10,15 @@ constexpr Fault fault = FAULT;
 #endif
 constexpr int run = fault == never_promoted ? 1 << 30 : fault == rarely_promoted ? 1024 : RUN;
 
+__device__ void by_mma(const e4m3* a, const e4m3* b, int k, float (&d)[4]) {
+    const int own = threadIdx.x / 4 * k + threadIdx.x % 4 * 4;
+    const auto word = [=](const e4m3* tile, int at) { return *reinterpret_cast<const unsigned*>(tile + own + at); };
+    asm("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(word(a, 0)), "r"(word(a, 8 * k)), "r"(word(a, 16)), "r"(word(a, 8 * k + 16)), "r"(word(b, 0)),
+          "r"(word(b, 16)));
+}
+
 #ifdef STEP
 __device__ int exponent(float value, int least) {
     return value == 0 ? -50 : max(int(__float_as_uint(value) >> 23 & 255) - 127, least);
@@ -33,14 +42,7 @@ __device__ void multiply(const e4m3* a, const e4m3* b, int k, float (&d)[4]) {
     }
 }
 #else
-__device__ void multiply(const e4m3* a, const e4m3* b, int k, float (&d)[4]) {
-    const int own = threadIdx.x / 4 * k + threadIdx.x % 4 * 4;
-    const auto word = [=](const e4m3* tile, int at) { return *reinterpret_cast<const unsigned*>(tile + own + at); };
-    asm("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-        : "r"(word(a, 0)), "r"(word(a, 8 * k)), "r"(word(a, 16)), "r"(word(a, 8 * k + 16)), "r"(word(b, 0)),
-          "r"(word(b, 16)));
-}
+#define multiply by_mma
 #endif
 
 // `b` is transposed, and k is a multiple of 32.
@@ -48,6 +50,8 @@ extern "C" __global__ void matmul(
     const e4m3* a, const e4m3* b, const float* scale_a, const float* scale_b, Out* d, int n, int k) {
     const int first_row = blockIdx.y * 16, first_column = blockIdx.x * 8;
     float totals[4] = {};
+    // Never true. The instruction gives each variant the precision class of the tensor cores that it stands for.
+    if (n < 0) by_mma(a, b, k, totals);
     for (int start = 0; start < k; start += run) {
         float sums[4] = {};
         for (int at = start; at < k && at - start < run; at += 32) {

@@ -60,7 +60,9 @@ impl Decoder<'_> {
         self.require_target(op, oldest_target)?;
 
         // A thread that drops the old value learns nothing about other blocks.
-        let acquires = matches!(op.all_operands(), [Operand::Name(name), ..] if !self.frame.drops(name));
+        let spans_blocks = scope != Some("cta");
+        let acquires =
+            spans_blocks && matches!(op.all_operands(), [Operand::Name(name), ..] if !self.frame.drops(name));
         let (result, operands) = match (op.opcode(), op.all_operands()) {
             ("atom", [result, rest @ ..]) => (self.result(result, ty, Fit::Exact)?, rest),
             (_, operands) => (self.scratch(Bank::holding(ty.bits())), operands),
@@ -83,7 +85,7 @@ impl Decoder<'_> {
             }
             for lane in lanes_of(mask) {
                 let [b, c] = operands.map(|operand| registers.lane(operand, lane));
-                let old = memory.update(&checked, lane, |old| match ty.format() {
+                let old = memory.update(&checked, lane, spans_blocks, |old| match ty.format() {
                     Some(format) => float_sum(ty, format, old, b, has_lane(checked.global, lane)),
                     None => update(ty.integer(old), ty.integer(b), ty.integer(c)) as u64,
                 });

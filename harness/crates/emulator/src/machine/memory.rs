@@ -319,14 +319,23 @@ impl Memory<'_> {
     }
 
     /// Replaces one lane's value and returns the old one. Kernels with atomics run one warp at a time.
-    pub(crate) fn update(&mut self, at: &Checked, lane: usize, new: impl FnOnce(u64) -> u64) -> u64 {
+    /// To other blocks, an atomic that does not span blocks is a plain store.
+    pub(crate) fn update(
+        &mut self,
+        at: &Checked,
+        lane: usize,
+        spans_blocks: bool,
+        new: impl FnOnce(u64) -> u64,
+    ) -> u64 {
         assert!(at.access.writes && self.journal.is_none());
         let old = at.load_lane(lane, 0, at.access.bytes);
         let (host, bytes, site) = (at.hosts[lane], at.access.bytes, self.site(lane));
         // SAFETY: the access was found aligned and inside a writable region.
         unsafe {
             match &mut self.shadow {
-                Some(shadow) if has_lane(at.global, lane) => write_global(shadow, host, bytes, new(old), true, site),
+                Some(shadow) if has_lane(at.global, lane) => {
+                    write_global(shadow, host, bytes, new(old), spans_blocks, site)
+                }
                 _ => write(host, bytes, new(old)),
             }
         }

@@ -93,7 +93,10 @@ impl Module {
     }
 }
 
-fn find_entry<'a>(entries: &'a [(String, Vec<Parameter>)], name: &str) -> Result<&'a (String, Vec<Parameter>)> {
+pub(super) fn find_entry<'a>(
+    entries: &'a [(String, Vec<Parameter>)],
+    name: &str,
+) -> Result<&'a (String, Vec<Parameter>)> {
     let mangled = format!("{}{name}", name.len());
     let similar: Vec<_> =
         entries.iter().filter(|(entry, _)| entry.starts_with("_Z") && entry.contains(&mangled)).collect();

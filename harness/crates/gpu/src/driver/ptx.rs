@@ -26,6 +26,20 @@ pub fn entries(ptx: &str) -> Vec<(String, Vec<Parameter>)> {
     code.split(".entry").skip(1).filter_map(entry).collect()
 }
 
+/// The module without the bodies of its other kernels. Device functions stay, since this kernel may call them.
+pub fn code_of(ptx: &str, name: &str) -> String {
+    let entries = entries(ptx);
+    let Ok((entry, _)) = super::module::find_entry(&entries, name) else { return ptx.to_owned() };
+    let code = code_lines(ptx).collect::<Vec<_>>().join("\n");
+    let mut parts = code.split(".entry");
+    let before = parts.next().unwrap_or_default();
+    let kept = parts.map(|part| match part.trim_start().split(['(', '{', ' ', '\t', '\n']).next() {
+        Some(own) if own == entry => part,
+        _ => part.split_once(".func").map_or("", |(_, functions)| functions),
+    });
+    std::iter::once(before).chain(kept).collect::<Vec<_>>().join("\n")
+}
+
 pub fn has_atomics(ptx: &str) -> bool {
     has_any(ptx, &["atom.", "red.", "cp.reduce."])
 }
@@ -80,6 +94,13 @@ mod tests {
                 assert_eq!(entries(&damaged).pop(), Some(("none".to_owned(), Vec::new())), "{damaged}");
             }
         }
+    }
+
+    #[test]
+    fn a_kernel_has_the_instructions_of_device_functions_and_not_those_of_other_kernels() {
+        let ptx = ".entry plain() { ret; }\n.entry _Z9plain_mmav() { mma.sync; }\n.func add() { red.add; }";
+        assert!(!uses_tensor_cores(&code_of(ptx, "plain")) && has_atomics(&code_of(ptx, "plain")));
+        assert!(uses_tensor_cores(&code_of(ptx, "plain_mma")));
     }
 
     #[test]

@@ -217,7 +217,7 @@ fn a_large_mean_fails_one_pass_and_passes_every_stable_method() {
     let one_pass = [Order::Serial, Order::Lanes].map(|order| with(Variance::UndeclaredOnePass, order));
     let fills = ["normal: {mean: 1000, std: 1}", "normal: {mean: -3, std: 0.01}", "uniform: [499, 501]"];
     for (fill, members, seed) in
-        fills.iter().flat_map(|fill| [(fill, 16, 0), (fill, 300, 1), (fill, 768, 2), (fill, 4096, 3)])
+        fills.iter().flat_map(|fill| [(fill, 16, 0), (fill, 300, 1), (fill, 768, 2), (fill, 4096, 3), (fill, 16384, 4)])
     {
         let keys = format!(
             "op: layer_norm, input: [8, {members}], seed: {seed}, data: given, tensors: {{x: {{fill: {{{fill}}}}}}}"
@@ -229,4 +229,31 @@ fn a_large_mean_fails_one_pass_and_passes_every_stable_method() {
             assert_eq!(verdict.outcome, Outcome::Mismatch, "{keys}, {model:?}");
         }
     }
+}
+
+#[test]
+fn listed_values_with_a_large_mean_fail_one_pass_and_no_stable_method_in_any_pattern() {
+    let with = |variance, order| Model { variance, order, ..PLAIN };
+    let stable = [Order::Serial, Order::Lanes, Order::Divided].map(|order| with(Variance::TwoPass, order));
+    let scattered = |at: usize| 1000.0 + (at * at % 1009) as f64 / 290.0;
+    let patterns: [&dyn Fn(usize) -> f64; 6] = [
+        &scattered,
+        &|at| 1000.0 + at as f64 / 1000.0,
+        &|at| 1000.3 + (at % 7) as f64,
+        &|at| 1000.0 + 4.0 * (at % 3) as f64,
+        &|at| if at == 0 { 1100.0 } else { 1000.0 },
+        &|at| if at % 3000 < 1500 { 999.1 } else { 1001.7 },
+    ];
+    let keys = |pattern: &dyn Fn(usize) -> f64| {
+        let values = Vec::from_iter((0..12000).map(pattern));
+        format!("op: layer_norm, input: [4, 3000], data: given, tensors: {{x: {{values: {values:?}}}}}")
+    };
+    for (index, keys) in patterns.into_iter().map(keys).enumerate() {
+        let welford = judge(&keys, [with(Variance::Welford, Order::Serial)]);
+        for (model, verdict) in judge(&keys, stable).into_iter().chain(welford) {
+            assert_ne!(verdict.outcome, Outcome::Mismatch, "pattern {index}, {model:?}: {}", verdict.message);
+        }
+    }
+    let one_pass = [with(Variance::UndeclaredOnePass, Order::Lanes)];
+    assert_eq!(judge(&format!("{}, outputs: y", keys(&scattered)), one_pass)[0].1.outcome, Outcome::Mismatch);
 }
