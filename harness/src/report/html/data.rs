@@ -120,7 +120,7 @@ impl Values {
         fault: Option<usize>,
     ) -> io::Result<impl Serialize + use<>> {
         // As text, because JavaScript's numbers hold 53 bits.
-        let data = (it.seed.to_string(), it.rounds, it.products_covered);
+        let data = (it.seed.to_string(), it.rounds, it.products_covered, it.maxima_covered);
         let failure = (it.step, &it.reason, &it.mismatch, it.reproduced, &it.repro, &it.replay, fault);
         let timing = it.timing.map(|it| {
             let first = it.first_ms.map(|ms| ms as f32);

@@ -60,6 +60,7 @@ function factsOf(result) {
     Engine: lines(result.methods.map(describeMethod)),
     "Error limit used": limitUsed(result.limit),
     "Products checked": it.covered != null && percent(it.covered),
+    "Places tried for a maximum": it.maxima != null && percent(it.maxima),
     Ordering: it.orderingTested != null && (it.orderingTested ? "tested" : "not tested"),
     Time: result.timing && describeTiming(result.timing),
     Notes: lines(it.notes),

@@ -53,9 +53,9 @@ class Result {
   get rest() {
     const [, , , orderingTested, events, notes] = this.ending;
     const [step, reason, mismatch, reproduced, repro, replay] = this.failure;
-    const [seed, rounds, covered] = this.data;
+    const [seed, rounds, covered, maxima] = this.data;
     const candidates = this.ran[2];
-    return { orderingTested, events, notes, step, reason, mismatch, reproduced, repro, replay, seed, rounds, covered, candidates };
+    return { orderingTested, events, notes, step, reason, mismatch, reproduced, repro, replay, seed, rounds, covered, maxima, candidates };
   }
 
   mentions(pattern) {
