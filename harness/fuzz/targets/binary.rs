@@ -16,6 +16,8 @@ mod status;
 
 use std::hint::black_box;
 
+use spec::DeviceSpec;
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // The name decides the format of a file that has no magic number.
     let name = if bytes.starts_with(b"MZ") { "exe" } else { ["ptx", "fatbin", "cubin"][bytes.len() % 3] };

@@ -11,8 +11,8 @@ mod fault;
 mod float;
 #[path = "../../crates/emulator/src/fp8.rs"]
 mod fp8;
-#[path = "../../crates/gpu/src/driver/ptx.rs"]
-mod host;
+#[path = "../../crates/emulator/src/hazard.rs"]
+mod hazard;
 #[path = "../../crates/emulator/src/machine/mod.rs"]
 mod machine;
 #[path = "../../crates/emulator/src/ptx/mod.rs"]
@@ -22,11 +22,12 @@ mod spec;
 #[path = "../../crates/emulator/src/status.rs"]
 mod status;
 
+use gpu::ptx as host;
 use spec::DeviceSpec;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    std::hint::black_box((host::target(&text), host::entries(&text), host::has_atomics(&text)));
+    std::hint::black_box((host::target(&text), host::entries(&text), host::has_atomics(&host::code_of(&text, "k"))));
 
     let device = "sm_90:memory=16MiB".parse().unwrap();
     let mut driver = driver::Driver::new(driver::visible_devices(&[device], None, None));
