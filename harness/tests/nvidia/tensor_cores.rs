@@ -34,6 +34,7 @@ fn fp8_mma_needs_promoting() {
         assert_eq!(["promoted", "asked", "unasked"].map(|name| end(result(name))), ["pass", "pass", unasked], "{arch}");
         assert!(!result("promoted").to_string().contains("proved nothing"), "{}", result("promoted"));
         assert_eq!(result("unasked").to_string().contains("fast accumulation"), unasked == "precision");
+        assert_eq!(result("unasked").to_string().contains("fit `math: reduced`"), unasked == "precision");
     }
 }
 
